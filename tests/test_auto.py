@@ -16,10 +16,11 @@ from clusterbcs.experiments.signals import clustered, clustered_support
 from clusterbcs.gaussian import dense_step
 from clusterbcs.methods.auto.field import Field, Wiring
 from clusterbcs.methods.auto.levels import Levels
+from clusterbcs.methods.auto.noise import WhiteNoise
 from clusterbcs.methods.auto.propagation import propagate
-from clusterbcs.methods.auto.sites import Sites
+from clusterbcs.methods.auto.sites import Caution, Sites
 from clusterbcs.methods.auto.slabs import Slab
-from clusterbcs.model.problem import pose
+from clusterbcs.model.problem import pose, prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::clusterbcs.ConvergenceWarning")
 
@@ -54,7 +55,7 @@ def test_beliefs_and_evidence_are_exact_without_loops(structure):
     beliefs = np.einsum("s,sil->il", np.exp(joint - logsumexp(joint)), states[..., None] == np.arange(4))
     np.testing.assert_allclose(field.beliefs[:, :4], beliefs, atol=1e-4)
     assert logsumexp(prior) == pytest.approx(0, abs=1e-4)
-    assert field.log_evidence() == pytest.approx(logsumexp(joint), abs=1e-3)
+    assert field.log_evidence([np.zeros(0)]) == pytest.approx(logsumexp(joint), abs=1e-3)
 
 
 class FixedLevels(Levels):
@@ -63,7 +64,7 @@ class FixedLevels(Levels):
 
 
 def enumerate_supports(problem, field, slab):
-    """The exact posterior mean, inclusion probabilities and log evidence, less its constant."""
+    """The exact posterior mean, inclusion probabilities and log evidence."""
     states = np.array(list(itertools.product((0, 1), repeat=problem.n_atoms)))
     logs, means = log_prior(field, problem.adjacency, states), []
     logs -= logsumexp(logs)
@@ -72,7 +73,8 @@ def enumerate_supports(problem, field, slab):
         covariances = weighted @ A.conj().T + task.noise_variance * np.eye(len(A))
         solved = np.linalg.solve(covariances, task.y)
         logs -= problem.half * (
-            np.linalg.slogdet(covariances)[1] + (task.y.conj() * solved).real.sum(axis=(1, 2))
+            np.linalg.slogdet(covariances * np.pi / problem.half)[1]
+            + (task.y.conj() * solved).real.sum(axis=(1, 2))
         )
         means.append(weighted.conj().mT @ solved)
     weights = np.exp(logs - logsumexp(logs))
@@ -89,14 +91,16 @@ def test_propagation_agrees_with_enumeration(structure, is_complex):
         truth = normal(rng, (12, 2), is_complex) * clustered_support(rng, 12, 4, 2)[:, None]
         As = [unit_columns(rng, 8, 12, is_complex) for _ in range(2)]
         ys = [A @ w + 0.2 * normal(rng, 8, is_complex) for A, w in zip(As, truth.T, strict=True)]
-        problem, _ = pose(As, ys, structure, 0.04)
+        problem, _ = pose(prepare(As, None, structure), ys, 0.04)
         field = Field(Wiring(problem.adjacency), np.array([0.7, 0.3]), np.array([[1, 0.5], [0.5, 1]]))
         prior = FixedLevels(field, np.array([0, 3.0]), 2)
-        run = propagate(
-            [Sites(task, dense_step(task.sensing)) for task in problem.tasks], prior, 200, lambda: None
-        )
+        tasks = [
+            Sites(task, dense_step(task.sensing), WhiteNoise.start(task), None, Caution(2.0, 0.0))
+            for task in problem.tasks
+        ]
+        run = propagate(tasks, lambda cavities, prior=prior: prior, 1.0, 200, lambda: None)
         mean, support, evidence = enumerate_supports(problem, field, 3.0)
-        evidence_gap = 0 if field.wiring.is_loopy else abs(run.score + prior.n_parameters - evidence)
+        evidence_gap = 0 if field.wiring.is_loopy else abs(run.log_evidence - evidence)
         gaps.append(
             [nmse(run.posterior.mean, mean), abs(run.posterior.support - support).mean(), evidence_gap]
         )
@@ -109,22 +113,22 @@ def test_propagation_agrees_with_enumeration(structure, is_complex):
 )
 def test_slab_moments_match_quadrature(is_complex, centres, any_phase):
     rng = np.random.default_rng(0)
-    problem, _ = pose(unit_columns(rng, 3, 4), normal(rng, 3, is_complex), cb.Independent(), None)
-    sites = Sites(problem.tasks[0], dense_step(problem.tasks[0].sensing))
-    sites.r[:], sites.v[:] = normal(rng, (4, 1), is_complex), 0.1 + rng.random(4)
-    field = Field(Wiring(problem.adjacency), np.array([0.6, 0.4]), np.ones((2, 2)))
-    slab = Slab(field, [sites], np.array([1.3]), np.array(centres), np.full(len(centres), 0.4), any_phase)
-    slab.infer([sites])
+    cavity, half = cb.Moments(normal(rng, (4, 1), is_complex), 0.1 + rng.random(4)), 0.5 + 0.5 * is_complex
+    field = Field(Wiring(cb.Independent().neighbours(4)), np.array([0.6, 0.4]), np.ones((2, 2)))
+    slab = Slab(field, np.array([1.3]), np.array(centres), np.full(len(centres), 0.4), any_phase)
+    (posterior,) = slab.infer([cavity])
 
     axis = np.linspace(-5, 5, 161)
     x = np.add.outer(axis, 1j * axis).ravel() if is_complex else axis
     points = np.exp(2j * np.pi * np.arange(90) / 90) if any_phase else np.array(centres)
-    density = np.exp(-problem.half * abs(x[:, None] / slab.scales - points) ** 2 / 0.16).sum(axis=1)
+    density = np.exp(-half * abs(x[:, None] / slab.scales - points) ** 2 / 0.16).sum(axis=1)
     x, prior = np.r_[0, x], np.r_[0.6, 0.4 * density / density.sum()]
-    weights = prior * np.exp(-problem.half * abs(sites.r - x) ** 2 / sites.v[:, None])
+    weights = prior * np.exp(-half * abs(cavity.mean - x) ** 2 / cavity.variance[:, None])
+    evidence = np.log(weights.sum(axis=1) / (np.pi / half * cavity.variance) ** half).sum()
+    assert slab.summary().log_evidence == pytest.approx(evidence, abs=1e-3)
     weights /= weights.sum(axis=1, keepdims=True)
-    np.testing.assert_allclose(sites.mean[:, 0], weights @ x, atol=1e-4)
-    np.testing.assert_allclose(sites.variance, weights @ abs(x) ** 2 - abs(weights @ x) ** 2, atol=1e-4)
+    np.testing.assert_allclose(posterior.mean[:, 0], weights @ x, atol=1e-4)
+    np.testing.assert_allclose(posterior.variance, weights @ abs(x) ** 2 - abs(weights @ x) ** 2, atol=1e-4)
 
 
 VALUES = {
@@ -264,17 +268,6 @@ def test_error_bars_admit_what_a_band_limit_hides():
     assert nmse(result.image, image) < 0.9
 
 
-def test_ridge_regression_stands_in_when_every_run_diverges(monkeypatch):
-    monkeypatch.setattr("clusterbcs.methods.auto.search.propagate", lambda *arguments, **options: None)
-    rng = np.random.default_rng(0)
-    A, y = unit_columns(rng, 20, 50, True), normal(rng, 20, True)
-    result, power = cb.recover(A, y, noise_variance=0.1), np.sum(abs(y) ** 2) / 50
-    np.testing.assert_allclose(
-        result.coef, np.linalg.solve(A.conj().T @ A + 0.1 / power * np.eye(50), A.conj().T @ y)
-    )
-    assert (result.details["prior"], result.converged) == ("ridge", False)
-
-
 @pytest.mark.parametrize("seed", range(4))
 def test_the_mean_explains_y_when_columns_are_nearly_dependent(seed):
     rng = np.random.default_rng(seed)
@@ -285,11 +278,13 @@ def test_the_mean_explains_y_when_columns_are_nearly_dependent(seed):
 
 def test_error_bars_admit_the_noise_that_a_square_matrix_hides():
     rng, errors = np.random.default_rng(0), []
-    for _ in range(9):
+    for _ in range(30):
         A, truth = normal(rng, (60, 60)), normal(rng, (60,))
         result = cb.recover(A, A @ truth + 0.1 * normal(rng, (60,)))
         errors.append(nmse(result.coef, truth) / result.expected_nmse)
-    assert max(errors) < 30  # the error of an inverse has heavy tails
+    # An inverse's error has heavy tails, and the noise few degrees of freedom, so single draws say little.
+    assert np.median(errors) < 2
+    assert np.mean(errors) < 4
 
 
 def test_a_large_tall_operator_does_as_well_as_least_squares():
@@ -320,7 +315,7 @@ def test_repeated_snapshots_do_not_vouch_for_a_chance_fit(novelty, is_complex):
     for seed in range(4):
         A, y, truth = alike_snapshots(seed, 26, novelty, is_complex)
         result = cb.recover(A, y)
-        assert nmse(result.coef, truth) < 5 * result.expected_nmse
+        assert nmse(result.coef, truth) < 4 * result.expected_nmse
 
 
 @pytest.mark.parametrize("is_complex", [False, True])
@@ -342,7 +337,7 @@ def test_error_bars_admit_what_gaps_among_cosine_samples_hide():
         y = A @ truth
         result = cb.recover(A, y + 1e-3 * y.std() * normal(rng, y.shape))
         errors.append(nmse(result.coef, truth) / result.expected_nmse)
-    assert np.median(errors) < 6
+    assert np.median(errors) < 2
 
 
 def test_a_given_noise_level_is_reported_as_given_for_exact_repeats():

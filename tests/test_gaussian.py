@@ -3,14 +3,13 @@
 import numpy as np
 import pytest
 from helpers import nmse, normal
-from scipy import sparse
+from scipy import linalg, sparse
 from scipy.sparse.linalg import aslinearoperator
 
 import clusterbcs as cb
-from clusterbcs.gaussian import dense_step
+from clusterbcs.gaussian import MeasuredStep, dense_step, measured
 from clusterbcs.gaussian.iterative import IterativeStep
-from clusterbcs.gaussian.krylov import KrylovStep
-from clusterbcs.gaussian.pooled import FourierStep, SpectralStep
+from clusterbcs.gaussian.pooled import FourierStep, KrylovStep
 from clusterbcs.model.sensing import as_sensing
 
 OPERATORS = {
@@ -50,8 +49,9 @@ def assert_is_textbook(fit, matrix, y, means, variances, noise):
     c = noise * np.eye(len(y)) + (matrix * variances) @ matrix.conj().T
     residual = y - matrix @ means
     whitened = np.linalg.solve(c, residual)
-    expected = np.linalg.slogdet(c)[1], np.vdot(residual, whitened).real, np.sum(abs(whitened) ** 2)
-    np.testing.assert_allclose(fit[2:], [*expected, np.trace(np.linalg.inv(c)).real])
+    np.testing.assert_allclose(fit.whitened, whitened)
+    expected = np.linalg.slogdet(c)[1], np.vdot(residual, whitened).real
+    np.testing.assert_allclose(fit[3:], [*expected, np.trace(np.linalg.inv(c)).real])
     return covariance.diagonal().real
 
 
@@ -79,18 +79,10 @@ def test_iterative_step_averages_to_the_exact_one(name):
     assert fit.trace == pytest.approx(exact.trace, rel=0.13)
 
 
-@pytest.mark.parametrize(
-    ("form", "name"),
-    [
-        (FourierStep, "fourier"),
-        (FourierStep, "fourier lines"),
-        (SpectralStep, "wide"),
-        (SpectralStep, "wide complex"),
-    ],
-)
-def test_pooled_steps_are_exact_when_a_group_shares_its_variance(form, name):
+@pytest.mark.parametrize("name", ["fourier", "fourier lines"])
+def test_the_fourier_step_is_exact_when_a_line_shares_its_variance(name):
     sensing, _, y, means, variances = posed(name, True)
-    step = form(sensing)
+    step = FourierStep(sensing)
     variances = variances[: step.groups.max() + 1]
     fit = step.solve(y, variances, 0.3, means)
     exact = dense_step(sensing).solve(y, variances[step.groups], 0.3, means)
@@ -98,7 +90,8 @@ def test_pooled_steps_are_exact_when_a_group_shares_its_variance(form, name):
     np.testing.assert_allclose(
         fit.precision, np.bincount(step.groups, exact.precision) / np.bincount(step.groups)
     )
-    np.testing.assert_allclose(fit[2:], exact[2:], rtol=1e-5)
+    np.testing.assert_allclose(fit.whitened, exact.whitened, atol=1e-5)
+    np.testing.assert_allclose(fit[3:], exact[3:], rtol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["wide", "wide complex", "tall", "sparse", "opaque"])
@@ -109,19 +102,65 @@ def test_krylov_step_is_near_the_exact_one(name):
     exact = dense_step(sensing).solve(y, np.full(len(means), 0.7), 0.3, means)
     first, fit = fits[0], fits[-1]
     assert nmse(first.correlation, exact.correlation) < 0.02
+    assert nmse(fit.whitened, exact.whitened) < 1e-5
     assert nmse(fit.correlation, exact.correlation) < 1e-5  # each solve goes on from the one before
     # 1,024 random entries leave a relative standard error of about 0.03 in a trace.
-    np.testing.assert_allclose([*fit.precision, *fit[3:]], [exact.precision.mean(), *exact[3:]], rtol=0.12)
+    np.testing.assert_allclose([*fit.precision, *fit[4:]], [exact.precision.mean(), *exact[4:]], rtol=0.12)
+
+
+def settled(step, *arguments):
+    return [step.solve(*arguments) for _ in range(8)][-1]
 
 
 @pytest.mark.parametrize("is_complex", [False, True])
-def test_krylov_step_resolves_the_narrow_cavity_of_a_tall_matrix(is_complex):
+def test_measured_step_resolves_the_narrow_cavity_of_a_tall_matrix(is_complex):
     rng = np.random.default_rng(0)
-    sensing = as_sensing(normal(rng, (150, 100), is_complex))
-    truth = normal(rng, (100, 1), is_complex)
-    y = sensing.forward(truth) + 1e-3 * normal(rng, (150, 1), is_complex)
-    fit = KrylovStep(sensing).solve(y, np.ones(1), 1e-6)
-    exact = dense_step(sensing).solve(y, np.ones(100), 1e-6)
+    sensing = as_sensing(normal(rng, (600, 400), is_complex))
+    truth = normal(rng, (400, 1), is_complex)
+    y = sensing.forward(truth) + 1e-3 * normal(rng, (600, 1), is_complex)
+    fit = settled(MeasuredStep(sensing, cb.Chain(), is_complex, rng), y, np.ones(400), 1e-6)
+    exact = dense_step(sensing).solve(y, np.ones(400), 1e-6)
     cavity = 1 / exact.precision.mean() - 1
-    np.testing.assert_allclose(1 / fit.precision - 1, cavity, rtol=0.2)  # four standard errors
+    assert np.mean(1 / fit.precision - 1) == pytest.approx(cavity, rel=0.2)  # over two standard errors
     assert np.mean(abs(fit.correlation - exact.correlation) ** 2) < 0.2 * cavity
+
+
+@pytest.mark.parametrize("is_complex", [False, True])
+@pytest.mark.parametrize("kind", ["chain", "grid", "shuffled graph"])
+def test_measured_step_follows_a_cavity_that_differs_between_regions(kind, is_complex):
+    """A third of the atoms have a few rows of their own, and the rest many."""
+    rng, structure, order = np.random.default_rng(0), cb.Chain(), np.arange(900)
+    matrix = linalg.block_diag(normal(rng, (30, 300), is_complex), normal(rng, (700, 600), is_complex))
+    if kind == "grid":
+        structure = cb.Grid((45, 20))
+    elif kind == "shuffled graph":
+        order = rng.permutation(900)
+        structure = cb.Graph(structure.neighbours(900)[order][:, order])
+    sensing, d = as_sensing(matrix[:, order]), rng.lognormal(-1, 1, 900)
+    y, means = normal(rng, (730, 2), is_complex), normal(rng, (900, 2), is_complex)
+    fit = settled(MeasuredStep(sensing, structure, is_complex, rng), y, d, 0.05, means)
+    exact = dense_step(sensing).solve(y, d, 0.05, means)
+    assert nmse(d[:, None] * fit.correlation, d[:, None] * exact.correlation) < 1e-4
+    assert nmse(fit.whitened, exact.whitened) < 1e-4
+    errors = np.log((1 / fit.precision - d) / (1 / exact.precision - d))
+    # Thirty rows and two probes give 60 samples, for a standard error of 0.18. The regions differ by e^3.
+    assert abs(np.median(errors[order < 300])) < 0.55
+    assert abs(np.median(errors[order >= 300])) < 0.2
+    assert fit.trace == pytest.approx(exact.trace, rel=0.2)
+
+
+def test_measured_step_follows_a_cavity_that_differs_from_atom_to_atom(monkeypatch):
+    """One column in ten has a near twin, which widens its cavity a hundredfold."""
+    rng = np.random.default_rng(0)
+    matrix = np.eye(1000, dtype=complex)
+    matrix[:, 1::20] = matrix[:, ::20] + 0.1 * matrix[:, 1::20]
+    sensing, y, d = as_sensing(matrix), normal(rng, (1000, 1), True), np.ones(1000)
+    exact = 1 / dense_step(sensing).solve(y, d, 1e-3).precision - d
+
+    def share_at_twins():
+        fit = settled(MeasuredStep(sensing, cb.Chain(), True, np.random.default_rng(1)), y, d, 1e-3)
+        return np.mean((1 / fit.precision - d)[::20] / exact[::20])
+
+    assert 0.6 < share_at_twins() < 1.5
+    monkeypatch.setattr(measured, "_MOST_LOCAL", 0)
+    assert share_at_twins() < 0.3

@@ -12,7 +12,7 @@ from clusterbcs.methods.sbl import evidence as evidence_module
 from clusterbcs.methods.sbl import updates
 from clusterbcs.methods.sbl.evidence import Evidence
 from clusterbcs.methods.sbl.penalties import AbsoluteDifferences, SquaredDifferences
-from clusterbcs.model.problem import pose
+from clusterbcs.model.problem import pose, prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::clusterbcs.ConvergenceWarning")
 
@@ -170,7 +170,8 @@ def test_graph_cuts_equal_chain_cuts_over_twenty_decades(on_log):
 def test_em_step_with_increments_agrees_with_a_general_optimiser(monkeypatch):
     monkeypatch.setattr(updates, "_INNER_CHANGE", 1e-10)
     monkeypatch.setattr(updates, "_INNER_ROUNDS", 1000)
-    problem = pose(*small(8, 12), None, None)[0]
+    A, y = small(8, 12)
+    problem = pose(prepare(A, None, None), y, None)[0]
     point = Evidence(problem, None).start()
     gamma = updates.PenalisedUpdate(AbsoluteDifferences(problem.adjacency, False), 0.3, np.ones(12), True)(
         point
@@ -183,7 +184,8 @@ def test_em_step_with_increments_agrees_with_a_general_optimiser(monkeypatch):
 def test_lasso_step_meets_the_weighted_lassos_optimality_conditions(monkeypatch):
     monkeypatch.setattr(updates, "_INNER_CHANGE", 1e-12)
     monkeypatch.setattr(updates, "_INNER_ROUNDS", 5000)
-    problem = pose(*small(), None, None)[0]
+    A, y = small()
+    problem = pose(prepare(A, None, None), y, None)[0]
     evidence, task = Evidence(problem, None), problem.tasks[0]
     start = evidence.start()
     x = evidence.at(updates.LassoUpdate(evidence)(start), start.noise).mean

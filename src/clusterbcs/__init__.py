@@ -11,10 +11,11 @@ _EXPORTS = {
     "batch": ["recover_many"],
     "model.structure": ["Chain", "Grid", "Graph", "Independent"],
     "model.operators": ["PartialFourier", "AlongAxis"],
+    "model.wavelets": ["Wavelets"],
     "model.problem": ["Problem"],
     "model.estimate": ["Estimate", "Method"],
     "model.result": ["Result", "ConvergenceWarning", "load"],
-    "methods.auto": ["Auto"],
+    "methods.auto": ["Auto", "Moments", "Prior", "Setting", "Summary"],
     "methods.gibbs": ["Gibbs"],
     "methods.sbl": ["SBL", "ReweightedL1", "Tikhonov", "TotalVariation"],
     "methods.baselines": [
@@ -42,6 +43,10 @@ if TYPE_CHECKING:
     from .batch import recover_many as recover_many
     from .experiments.runner import monte_carlo as monte_carlo
     from .methods.auto import Auto as Auto
+    from .methods.auto import Moments as Moments
+    from .methods.auto import Prior as Prior
+    from .methods.auto import Setting as Setting
+    from .methods.auto import Summary as Summary
     from .methods.baselines import BSBL as BSBL
     from .methods.baselines import BlockOMP as BlockOMP
     from .methods.baselines import CluSSMCMC as CluSSMCMC
@@ -67,6 +72,7 @@ if TYPE_CHECKING:
     from .model.structure import Graph as Graph
     from .model.structure import Grid as Grid
     from .model.structure import Independent as Independent
+    from .model.wavelets import Wavelets as Wavelets
     from .recovery import recover as recover
 
 

@@ -12,7 +12,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from .model.checks import check_count
 from .model.estimate import Method
-from .model.problem import noise_variances, prepare_sensing, resolve_structure
+from .model.problem import Design, noise_variances, prepare
 from .model.result import ConvergenceWarning, Result
 from .model.sensing import Sensing
 from .model.structure import Structure
@@ -28,6 +28,7 @@ def recover_many(
     ys: Iterable[Any],
     *,
     n_jobs: int | None = None,
+    basis: Any = None,
     structure: Structure | None = None,
     method: str | Method = "auto",
     noise_variance: Any = None,
@@ -70,10 +71,9 @@ def recover_many(
     >>> bool(np.allclose([result.coef for result in results], frames, atol=0.01))
     True
     """
-    solver, sensing = as_method(method), prepare_sensing(A)
-    sensings = [sensing] if isinstance(sensing, Sensing) else sensing
-    n_atoms = sensings[0].shape[1]
-    resolve_structure(structure).neighbours(n_atoms)
+    solver, design = as_method(method), prepare(A, basis, structure)
+    sensings = [design.sensing] if isinstance(design.sensing, Sensing) else design.sensing
+    design.structure.neighbours(sensings[0].shape[1])
     noise_variances(noise_variance, len(sensings))
     check_count("seed", seed, least=0)
     if n_jobs is not None and n_jobs != -1:
@@ -82,13 +82,11 @@ def recover_many(
     if isinstance(ys, np.ndarray) and ys.ndim == 2 and ys.shape[0] == n_rows != ys.shape[1]:
         raise ValueError(f"ys has shape {ys.shape}, but each row is an item of {n_rows} values; transpose ys")
     items = list(ys)
-    solve = partial(
-        _solve_each, sensing, structure=structure, method=solver, noise_variance=noise_variance, seed=seed
-    )
+    solve = partial(_solve_each, design, method=solver, noise_variance=noise_variance, seed=seed)
 
     with reporting(progress, "batch") as report:
         outcomes: list[Result | Exception] = []
-        # The first solve stays here: it leaves its work on A with `sensing`, for the workers to share.
+        # The first solve stays here: it leaves its work on A with `design`, for the workers to share.
         while len(outcomes) < len(items) and not (outcomes and isinstance(outcomes[-1], Result)):
             outcomes += solve([items[len(outcomes)]])
         rest = items[len(outcomes) :]
@@ -101,12 +99,12 @@ def recover_many(
     return _results(outcomes)
 
 
-def _solve_each(sensing: Any, ys: list[Any], **arguments: Any) -> list[Result | Exception]:
+def _solve_each(design: Design, ys: list[Any], **arguments: Any) -> list[Result | Exception]:
     outcomes: list[Result | Exception] = []
     with own_threads():
         for y in ys:
             try:
-                outcomes.append(solve_quietly(sensing, y, **arguments))
+                outcomes.append(solve_quietly(design, y, **arguments))
             except Exception as error:  # whatever stops one item must not lose the others
                 outcomes.append(error)
     return outcomes
@@ -132,11 +130,17 @@ def _results(outcomes: list[Result | Exception]) -> list[Result]:
     def placeholder(error: Exception) -> Result:
         like = next(iter(solved.values()))
         absent: dict[str, Any] = dict.fromkeys(
-            ("std", "support_probability", "noise_variance", "expected_nmse")
+            (
+                "std",
+                "signal_std",
+                "prediction_error",
+                "support_probability",
+                "noise_variance",
+                "expected_nmse",
+            )
         )
         details = {"error": f"{type(error).__name__}: {error}"}
-        return replace(
-            like, coef=like.coef * np.nan, converged=False, n_iter=0, history={}, details=details, **absent
-        )
+        absent |= {"coef": like.coef * np.nan, "signal": like.signal * np.nan}
+        return replace(like, converged=False, n_iter=0, history={}, details=details, **absent)
 
     return [outcome if isinstance(outcome, Result) else placeholder(outcome) for outcome in outcomes]

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from . import __version__
+from .gaussian import error_factors
 from .model.checks import check_count
 from .model.estimate import Estimate, Method
-from .model.problem import pose
+from .model.problem import Design, pose, prepare
 from .model.result import ConvergenceWarning, Result
 from .model.structure import Grid, Structure
 from .model.units import restore, without_silent_tasks
@@ -42,6 +43,7 @@ def recover(
     A: Any,
     y: Any,
     *,
+    basis: Any = None,
     structure: Structure | None = None,
     method: str | Method = "auto",
     noise_variance: Any = None,
@@ -57,6 +59,9 @@ def recover(
         An operator needs `shape`, `dtype`, `matvec` and `rmatvec`.
     y : array of shape (K,) or (K, S), or a list with one for each task
         Columns are snapshots, which share their task's noise level and prior variances.
+    basis : array, sparse matrix or operator of shape (N, M), or a wavelet, optional
+        Solve ``y = A @ basis @ w + noise``, where `A` has N columns. It may be redundant. A wavelet's name,
+        or a ``pywt.Wavelet``, stands for `Wavelets` in the shape of the `Grid`, or else along the signal.
     structure : Chain, Grid, Graph or Independent, optional
         Which atoms are neighbours. ``Chain()`` by default.
     method : str or Method
@@ -86,39 +91,41 @@ def recover(
     >>> bool(np.allclose(recover(A, A @ w).coef, w, atol=0.01))
     True
     """
-    result = solve_quietly(A, y, structure, method, noise_variance, seed, progress)
+    solver = as_method(method)
+    with own_threads():
+        result = solve_quietly(prepare(A, basis, structure), y, solver, noise_variance, seed, progress)
     if not result.converged:
-        warnings.warn(
-            f"{result.method} did not converge in {result.n_iter} iterations; "
-            "there may be too few measurements, or max_iter may be too low",
-            ConvergenceWarning,
-            stacklevel=2,
-        )
+        cause = result.details.get("cause", "there may be too few measurements, or max_iter may be too low")
+        message = f"{result.method} did not converge in {result.n_iter} iterations; {cause}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=2)
     return result
 
 
 def solve_quietly(
-    A: Any,
+    design: Design,
     y: Any,
-    structure: Structure | None,
     method: str | Method,
     noise_variance: Any,
     seed: int,
     progress: bool | Progress = False,
 ) -> Result:
     """`recover` without its warning, for callers that report on many solves at once."""
-    solver = as_method(method)
+    solver, structure = as_method(method), design.structure
     check_count("seed", seed, least=0)
     with own_threads():
-        problem, is_flat = pose(A, y, structure, noise_variance)
-        heard = without_silent_tasks(problem)
+        problem, is_flat = pose(design, y, noise_variance)
+        heard, rng = without_silent_tasks(problem), np.random.default_rng(seed)
         if heard.tasks:
             with reporting(progress, method_name(solver)) as report:
-                estimate = solver.solve(heard, np.random.default_rng(seed), report)
+                estimate = solver.solve(heard, rng, report)
+            if np.shape(estimate.coef) != (shape := (heard.n_atoms, heard.columns[-1].stop)):
+                raise ValueError(f"the method gave coef of shape {np.shape(estimate.coef)}, not {shape}")
         else:
             nothing = np.zeros((problem.n_atoms, 0))
             estimate = Estimate(nothing, nothing, np.zeros(problem.n_atoms), np.zeros(0))
-        fields = restore(problem, estimate, is_flat)
+        has_errors = design.basis is not None and estimate.std is not None
+        factors = error_factors(heard, estimate, rng) if has_errors else None
+        fields = restore(problem, estimate, is_flat, design.basis, factors)
     options: Iterable[Any] = dataclasses.fields(solver) if dataclasses.is_dataclass(solver) else []
     return Result(
         **fields,

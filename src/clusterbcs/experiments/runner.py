@@ -16,6 +16,7 @@ import numpy as np
 from .. import __version__
 from ..model.checks import check_count
 from ..model.estimate import Method
+from ..model.problem import prepare
 from ..model.result import Result
 from ..recovery import as_method, method_name, solve_quietly
 from ..runtime.progress import Progress, reporting
@@ -59,7 +60,7 @@ class Told:
         if self.sparsity:
             method = dataclasses.replace(method, sparsity=trial.sparsity)
         noise = trial.noise_variance if self.noise else None
-        return solve_quietly(trial.A, trial.y, trial.structure, method, noise, seed)
+        return solve_quietly(prepare(trial.A, None, trial.structure), trial.y, method, noise, seed)
 
 
 Entry = str | Method | Told

@@ -70,11 +70,11 @@ def solve_lines(
     noise: float,
     correlation: Array,
     precision: Array,
-) -> tuple[float, float, float, float]:
-    """Fill in q and S for each line's atoms; return the sums of Fit's four scalars.
+) -> tuple[float, float, float]:
+    """Fill in q and S for each line's atoms; return the sums of Fit's three scalars.
 
     `columns` is the matrix transposed, (m, k), and `residuals` is (lines, snapshots, k), which is
-    overwritten. Fortran sees each of these arrays transposed.
+    whitened in place. Fortran sees each of these arrays transposed.
     """
     m, k = columns.shape
     s = residuals.shape[1]
@@ -82,7 +82,7 @@ def solve_lines(
     factor = np.empty((k, k), columns.dtype)
     q = np.empty((s, m), columns.dtype)
     status = np.empty(1, np.int32)
-    log_det = quadratic = whitened_energy = trace = 0.0
+    log_det = quadratic = trace = 0.0
     for line in range(len(atoms)):
         used, total = 0, 0.0
         for i in range(m):
@@ -98,7 +98,7 @@ def solve_lines(
             factor[j, j] += max(noise, 1e-14 * total)  # above the rounding error of the product
         _potrf((LOWER, k, factor, k, status))
         if status[0] != 0:
-            return math.nan, math.nan, math.nan, math.nan
+            return math.nan, math.nan, math.nan
         for j in range(k):
             log_det += 2 * math.log(factor[j, j].real)
         _trtri((LOWER, NON_UNIT, k, factor, k, status))
@@ -119,6 +119,4 @@ def solve_lines(
         for column in range(s):
             quadratic += _energy(r[column])
         _trmm((LEFT, LOWER, ADJOINT, NON_UNIT, k, s, 1.0, factor, k, r, k))
-        for column in range(s):
-            whitened_energy += _energy(r[column])
-    return log_det, quadratic, whitened_energy, trace
+    return log_det, quadratic, trace

@@ -2,25 +2,25 @@
 
 import numpy as np
 
-from ..model.sensing import FourierSensing, LineSensing, MatrixSensing, Sensing
+from ..model.sensing import LARGEST_BUILT, FourierSensing, Sensing
 from .dense import DenseStep
-from .geometry import is_coherent
 from .iterative import IterativeStep
-from .krylov import KrylovStep
-from .pooled import FourierStep, SpectralStep
+from .pooled import FourierStep, KrylovStep
 from .step import Step
 
-_PRODUCTS = 800  # with A in one iterative step: probes, times CG steps, times two
-_LARGEST_BUILT = 2**24  # entries of a dense matrix that is worth building from an operator
+# A fast product costs about as much, for each atom, as 200 of a factorisation's multiplications.
+_ITERATIVE = 800 * 200  # multiplications an atom in one iterative step: probes, times CG steps, times two
+_MEASURED = 2**18  # the same, in the measured steps that do the work of one exact one
+_MANY_ROWS = 512  # the same limit for a dense matrix, whose products are dear too
+_FEW_ROWS = 128  # too few for errors to spread evenly, and an exact step costs little more than a pooled one
+_COLUMN_ROWS = 8  # rows of a factorisation that cost as much as one more column does in the other steps
 _CHEAP = 5e6  # multiplications: about half a millisecond
-_RATE = 1e10  # multiplications a second
-_LARGEST_SPECTRAL = 512  # rows; past this an eigendecomposition outlasts a whole solve
 
 
 def _has_matrix(sensing: Sensing) -> bool:
     """Whether the dense blocks exist already, or are small enough to build."""
     k, m = sensing.line_shape
-    return (isinstance(sensing, MatrixSensing) and not sensing.is_sparse) or k * m <= _LARGEST_BUILT
+    return sensing.is_dense or k * m <= LARGEST_BUILT
 
 
 def dense_cost(sensing: Sensing) -> float:
@@ -35,32 +35,27 @@ def dense_step(sensing: Sensing) -> DenseStep:
 
 
 def per_atom_step(sensing: Sensing, rng: np.random.Generator) -> Step:
-    """The cheaper form that takes a variance for every atom."""
-    if isinstance(sensing, MatrixSensing) and not sensing.is_sparse:
-        return dense_step(sensing)
-    # A fast product costs about as much, for each atom, as 200 of a factorisation's multiplications.
-    if _has_matrix(sensing) and dense_cost(sensing) <= _PRODUCTS * 200 * sensing.shape[1]:
+    """The cheaper of the exact and the iterative step."""
+    if sensing.is_dense or (_has_matrix(sensing) and dense_cost(sensing) <= _ITERATIVE * sensing.shape[1]):
         return dense_step(sensing)
     return IterativeStep(sensing, rng)
 
 
-def is_dense_affordable(sensing: Sensing, seconds: float = 0.5) -> bool:
-    """Whether an exact step takes under about this long."""
-    return _has_matrix(sensing) and dense_cost(sensing) <= seconds * _RATE
+def is_exact_affordable(sensing: Sensing, n_columns: int) -> bool:
+    """Whether an exact step costs no more than a measured one."""
+    return _has_matrix(sensing) and (
+        dense_cost(sensing) <= _MEASURED * sensing.shape[1]
+        or min(sensing.line_shape) <= max(_MANY_ROWS * sensing.is_dense, _COLUMN_ROWS * n_columns)
+    )
 
 
-def quickest_sound_step(sensing: Sensing, n_columns: int) -> Step:
-    """Pooled variances, unless `A` is too small or coherent for them to stand for each atom's own."""
+def pooled_step(sensing: Sensing, n_columns: int) -> Step | None:
+    """A step whose atoms share a variance, where that saves time. Its answer must be checked."""
     k, m = sensing.line_shape
-    is_fourier = isinstance(sensing, FourierSensing)
-    if is_dense_affordable(sensing) and (
-        dense_cost(sensing) <= _CHEAP
-        or (not is_fourier and (k <= max(128, 8 * n_columns) or k >= m or isinstance(sensing, LineSensing)))
-        or is_coherent(sensing)
-    ):
-        return dense_step(sensing)
-    if is_fourier:
+    if dense_cost(sensing) <= _CHEAP:
+        return None
+    if isinstance(sensing, FourierSensing):
         return sensing.once(FourierStep)
-    if sensing.shape == (k, m) and k <= min(m, _LARGEST_SPECTRAL) and _has_matrix(sensing):
-        return sensing.once(SpectralStep)
-    return KrylovStep(sensing)
+    is_small = k <= max(_FEW_ROWS, _COLUMN_ROWS * n_columns) and _has_matrix(sensing)
+    # Nothing narrows the cavity of a zero column, so it can share with no other.
+    return None if is_small or k >= m or sensing.unseen.size else KrylovStep(sensing)

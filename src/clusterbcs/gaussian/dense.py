@@ -6,12 +6,13 @@ import numpy as np
 from scipy.linalg import qr
 
 from ..model.checks import Array
+from ..model.krylov import energy
 from ..model.sensing import Block, Sensing
 from ..runtime.threads import chunks, in_threads
 from ._cholesky import solve_lines
 from .step import Fit
 
-Sums = tuple[float, float, float, float]
+Sums = tuple[float, float, float]
 
 _CHUNK_COST = 4e6  # k^2 m summed over the lines that one thread takes at a time
 
@@ -28,25 +29,28 @@ class _Lines:
         self.chunks = chunks(len(self.atoms), math.ceil(_CHUNK_COST / (len(matrix) ** 2 * m)))
 
     def solve(self, residual: Array, variances: Array, noise: float, q: Array, s: Array) -> list[Sums]:
-        """Fill in this block's part of q and S, and return terms of Fit's scalars."""
+        """Fill in this block's part of q and S, whiten its residual in place, and return Fit's sums."""
         lines = np.ascontiguousarray(residual.take(self.rows, axis=0).swapaxes(1, 2))
+        inside = lines if self.basis is None else lines @ self.basis.conj()
         terms = []
         if self.basis is not None:  # what the columns cannot reach is noise alone
-            inside = lines @ self.basis.conj()
-            outside = float(np.linalg.norm(lines - inside @ self.basis.T)) ** 2
-            spare = self.rows.size - self.atoms.size
-            terms.append((spare * math.log(noise), outside / noise, outside / noise**2, spare / noise))
-            lines = inside
+            outside, spare = lines - inside @ self.basis.T, self.rows.size - self.atoms.size
+            terms.append((spare * math.log(noise), energy(outside) / noise, spare / noise))
 
         def solve_chunk(chunk: tuple[int, int]) -> Sums:
             part = slice(*chunk)
-            return solve_lines(self.columns, self.atoms[part], lines[part], variances, noise, q, s)
+            return solve_lines(self.columns, self.atoms[part], inside[part], variances, noise, q, s)
 
-        return terms + in_threads(solve_chunk, self.chunks)
+        terms += in_threads(solve_chunk, self.chunks)
+        whitened = inside if self.basis is None else inside @ self.basis.T + outside / noise
+        residual[self.rows] = whitened.swapaxes(1, 2)
+        return terms
 
 
 class DenseStep:
     """A variance for every atom, at min(k, m)^2 m operations a line. Its scalars are NaN on a NaN prior."""
+
+    least_noise = 0.0
 
     def __init__(self, sensing: Sensing) -> None:
         self.sensing = sensing
@@ -54,10 +58,11 @@ class DenseStep:
         self._blocks = [_Lines(block) for block in sensing.blocks]
 
     def solve(self, y: Array, variances: Array, noise: float, means: Array | None = None) -> Fit:
-        residual = y if means is None else y - self.sensing.forward(means)
+        residual = y.copy() if means is None else y - self.sensing.forward(means)
         # With a real matrix, imaginary parts are further real columns under the same factorisation.
-        parts = np.ascontiguousarray(residual).view(complex if self.sensing.is_complex else float)
+        residual = np.ascontiguousarray(residual)
+        parts = residual.view(complex if self.sensing.is_complex else float)
         variances = np.ascontiguousarray(variances, float)
         q, s = np.zeros((variances.size, parts.shape[1]), parts.dtype), np.zeros(variances.size)
         terms = [term for block in self._blocks for term in block.solve(parts, variances, float(noise), q, s)]
-        return Fit(q.view(residual.dtype), s, *map(sum, zip(*terms, strict=True)))
+        return Fit(q.view(residual.dtype), s, residual, *map(sum, zip(*terms, strict=True)))

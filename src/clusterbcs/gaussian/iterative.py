@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ..model.checks import Array
-from ..model.sensing import Sensing, unit_probes
+from ..model.probes import unit_probes
+from ..model.sensing import Sensing
 from .step import Fit
 
 Applied = tuple[Array, Array]  # columns, and the system's matrix times them
@@ -60,6 +61,8 @@ class IterativeStep:
     outer loop can converge.
     """
 
+    least_noise = 0.0
+
     def __init__(self, sensing: Sensing, rng: np.random.Generator, n_probes: int = 12) -> None:
         self.sensing = sensing
         self.groups = np.arange(sensing.shape[1], dtype=np.int32)
@@ -86,8 +89,8 @@ class IterativeStep:
         return Fit(
             correlation=np.ascontiguousarray(back[:, :n]),
             precision=precision / (variances * precision + missed),
+            whitened=solved[:, :n],
             log_det=math.nan,
             quadratic=float(column_products(residual, solved[:, :n]).sum()),
-            whitened_energy=float(energies[:n].sum()),
             trace=float(energies[n:].mean()),
         )

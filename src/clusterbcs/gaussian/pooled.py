@@ -4,18 +4,22 @@ Variances go in, and S comes out, with one entry a group. `groups` says which gr
 """
 
 import math
+from itertools import islice
 
 import numpy as np
-from scipy.linalg import eigh
 
 from ..model.checks import Array
-from ..model.sensing import FourierSensing, Sensing, product
+from ..model.krylov import conjugate_gradients, energy, inner
+from ..model.sensing import FourierSensing, Sensing, single
 from ..runtime.compiled import kernel
 from .step import Fit
 
+_TOLERANCE = 0.1  # of conjugate gradients, as a share of the cavity's standard deviation
+_MOST_STEPS = 20  # past which the measured step would be the cheaper
+
 
 @kernel
-def spectral_sums(
+def _spectral_sums(
     values: Array, counts: Array, variances: Array, noise: float, group_size: int
 ) -> tuple[Array, float, float]:
     """S, log det C and tr C^-1, from each group's eigenvalues of A A^H and their counts."""
@@ -29,68 +33,71 @@ def spectral_sums(
     return precision, log_det, trace
 
 
-def pooled_fit(correlation: Array, residual: Array, whitened: Array, sums: tuple[Array, float, float]) -> Fit:
-    """A Fit from q, r, C^-1 r and the `spectral_sums`."""
-    precision, log_det, trace = sums
-    quadratic, energy = np.vdot(residual, whitened).real, np.vdot(whitened, whitened).real
-    return Fit(correlation, precision, log_det, float(quadratic), float(energy), trace)
-
-
-def _single(matrix: Array) -> Array:
-    return matrix.astype(np.complex64 if matrix.dtype.kind == "c" else np.float32)
-
-
-def single_product(matrix: Array, x: Array) -> Array:
-    """A product with a single-precision matrix, which halves the memory to read.
-
-    Its rounding errors of 1e-7 are far below the noise floor.
-    """
-    return product(matrix, _single(x)).astype(x.dtype)
+def _residual(sensing: Sensing, y: Array, means: Array | None) -> Array:
+    return np.ascontiguousarray(single(y) if means is None else single(y) - sensing.forward(single(means)))
 
 
 class FourierStep:
     """Two FFTs. Each line is a group; its rows are orthogonal, so its C is a multiple of the identity."""
 
+    least_noise = 0.0
+
     def __init__(self, sensing: FourierSensing) -> None:
-        self.sensing = sensing
-        mask, share = sensing.operator.mask, sensing.kept_share
-        self.groups = sensing.line_of_atom
-        self._length = mask.size // share.size
-        share = share.reshape(-1, 1)
-        self._gain = np.divide(1, np.sqrt(share), np.zeros_like(share), where=share > 0)
-        self._spectrum = self._gain**2, share * self._length
-        self._row_gain = self._gain[sensing.line_of_row]  # the columns' scaling, moved to the shorter side
+        self.sensing, self.groups = sensing, sensing.line_of_atom
+        share = sensing.kept_share.reshape(-1, 1)
+        self._length = sensing.shape[1] // share.size
+        self._spectrum = np.divide(1, share, np.zeros_like(share), where=share > 0), share * self._length
 
     def solve(self, y: Array, variances: Array, noise: float, means: Array | None = None) -> Fit:
-        operator = self.sensing.operator
-        residual = y if means is None else y - self._row_gain * operator._matmat(means)
-        inverse = 1 / (noise + variances[:, None] * self._spectrum[0])
+        residual = _residual(self.sensing, y, means)
+        inverse = single(1 / (noise + variances[:, None] * self._spectrum[0]))
         whitened = residual * inverse.take(self.sensing.line_of_row, axis=0)
-        correlation = operator._rmatmat(whitened * self._row_gain)
-        sums = spectral_sums(*self._spectrum, variances, noise, self._length)
-        return pooled_fit(correlation, residual, whitened, sums)
+        precision, log_det, trace = _spectral_sums(*self._spectrum, variances, noise, self._length)
+        return Fit(
+            self.sensing.adjoint(whitened), precision, whitened, log_det, inner(residual, whitened), trace
+        )
 
 
-class SpectralStep:
-    """One group, and one eigendecomposition of A A^H, after which a step is two products."""
+class KrylovStep:
+    """One group, by conjugate gradients on the side of the measurements that start from the last solution."""
+
+    least_noise = 0.0
 
     def __init__(self, sensing: Sensing) -> None:
-        matrix = sensing.matrix
-        values, vectors = eigh(matrix @ matrix.conj().T, driver="evd", check_finite=False)
-        self._rotation = np.ascontiguousarray(vectors.conj().T)
-        self._rotated = _single(self._rotation @ matrix)
-        self._spectrum = np.maximum(values, 0)[None], np.ones((1, values.size))
-        self._rotated_y: tuple[Array | None, Array] = None, values
-        self.groups = np.zeros(matrix.shape[1], np.int32)
+        self.sensing, self.groups = sensing, np.zeros(sensing.shape[1], np.int32)
+        self._spectrum = [part[None] for part in sensing.spectrum]
+        self._last: tuple[Array, Array, Array] | None = None  # a solution, A^H times it, and A times that
 
     def solve(self, y: Array, variances: Array, noise: float, means: Array | None = None) -> Fit:
-        seen, residual = self._rotated_y
-        if seen is not y:
-            residual = product(self._rotation, y)
-            self._rotated_y = y, residual
-        if means is not None:
-            residual = residual - single_product(self._rotated, means)
-        whitened = residual / (noise + variances[0] * self._spectrum[0].T)
-        correlation = single_product(self._rotated.T, whitened.conj()).conj()
-        sums = spectral_sums(*self._spectrum, variances, noise, self.groups.size)
-        return pooled_fit(correlation, residual, whitened, sums)
+        sensing, d, noise = self.sensing, float(variances[0]), float(noise)
+        values, counts = self._spectrum
+        precision, log_det, trace = _spectral_sums(values, counts, variances, noise, self.groups.size)
+        residual = _residual(sensing, y, means)
+        if self._last and self._last[0].shape == residual.shape:
+            image = noise * self._last[0] + d * self._last[2]
+            scale = inner(self._last[0], residual) / (inner(self._last[0], image) or 1)
+            whitened, correlation, left = (
+                scale * self._last[0],
+                scale * self._last[1],
+                residual - scale * image,
+            )
+        else:
+            whitened, left = np.zeros_like(residual), residual.copy()
+            correlation = np.zeros((self.groups.size, y.shape[1]), residual.dtype)
+        back = correlation
+
+        def covariance(x: Array) -> Array:
+            nonlocal back
+            back = sensing.adjoint(x)
+            return noise * x + d * sensing.forward(back)
+
+        # The target's size goes with d, and an error counts against the cavity's variance, 1 / S - d.
+        enough = _TOLERANCE**2 * min(abs(1 / (d * precision[0]) - 1), 1) * energy(residual)
+        # Even a start within that must be improved on, or else the outer loop would jitter.
+        enough = min(enough, _TOLERANCE * energy(left))
+        for stride in islice(conjugate_gradients(covariance, whitened, left), _MOST_STEPS):
+            correlation += stride.length * back
+            if energy(left) < enough:
+                break
+        self._last = whitened, correlation, (residual - left - noise * whitened) / d
+        return Fit(correlation, precision, whitened, log_det, inner(residual, whitened), trace)

@@ -31,6 +31,12 @@ class Estimate:
         Learned prior variances. They become ``details["variances"]``, in the caller's units.
     draws : array of shape (chains, draws, M, columns)
         They become ``details["draws"]``, in the caller's units.
+    prediction_error : float
+        On measurements left out, relative to their power.
+    models_unseen : bool
+        Whether `std` allows for zero columns of A. If not, it is raised there to a typical coefficient.
+    cause : str
+        Why it did not converge, for the warning. It becomes ``details["cause"]``.
     """
 
     coef: Array
@@ -43,6 +49,9 @@ class Estimate:
     details: dict[str, Any] = field(default_factory=dict)
     variances: Array | None = None
     draws: Array | None = None
+    prediction_error: float | None = None
+    models_unseen: bool = False
+    cause: str | None = None
 
 
 class Method(Protocol):

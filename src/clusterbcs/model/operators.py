@@ -1,22 +1,30 @@
-"""Linear operators that also tell the solvers their structure."""
+"""Linear operators of our own, and products with any kind."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import ArrayLike
-from scipy import fft
+from scipy import fft, sparse
 from scipy.sparse.linalg import LinearOperator
 
 from ..runtime.threads import thread_count
-from .checks import Array, array_shape, numeric
+from .checks import MAX_COEFFICIENTS, Array, array_shape, numeric
+from .probes import check_adjoint
 
 _THREADED_FFT = 2**16  # entries; below this, waking a thread costs more than it saves
 
 
-class PartialFourier(LinearOperator):  # type: ignore[misc]
+class ColumnOperator(LinearOperator):  # type: ignore[misc]
+    """An operator whose `_matmat` and `_rmatmat` take all columns at once, real or complex."""
+
+    def _rmatvec(self, y: Array) -> Array:
+        return np.asarray(self._rmatmat(y.reshape(-1, 1)))
+
+
+class PartialFourier(ColumnOperator):
     """Some of an array's Fourier samples: ``fftn(x.reshape(mask.shape), axes=axes, norm="ortho")[mask]``.
 
     Parameters
@@ -59,11 +67,8 @@ class PartialFourier(LinearOperator):  # type: ignore[misc]
         spectrum[self._kept] = y
         return self._transform(fft.ifftn, spectrum, True)
 
-    def _rmatvec(self, y: Array) -> Array:
-        return self._rmatmat(y.reshape(-1, 1))
 
-
-class AlongAxis(LinearOperator):  # type: ignore[misc]
+class AlongAxis(ColumnOperator):
     """One small matrix applied to every line of an array; input and output are flat, in C order.
 
     Parameters
@@ -102,5 +107,70 @@ class AlongAxis(LinearOperator):  # type: ignore[misc]
     def _rmatmat(self, y: Array) -> Array:
         return self._apply(self.matrix.conj().T, y)
 
-    def _rmatvec(self, y: Array) -> Array:
-        return self._rmatmat(y.reshape(-1, 1))
+
+class Product(ColumnOperator):
+    """``outer @ inner``, for checked matrices or operators of which either may be real."""
+
+    def __init__(self, outer: Any, inner: Any) -> None:
+        self._outer, self._inner = outer, inner
+        super().__init__(np.result_type(outer.dtype, inner.dtype, float), (outer.shape[0], inner.shape[1]))
+
+    def _matmat(self, x: Array) -> Array:
+        return multiply(self._outer, multiply(self._inner, x))
+
+    def _rmatmat(self, y: Array) -> Array:
+        return multiply(self._inner, multiply(self._outer, y, is_adjoint=True), is_adjoint=True)
+
+
+def is_operator(a: Any) -> bool:
+    """Whether `a` offers products with vectors, as SciPy's and PyLops' operators do."""
+    return hasattr(a, "matvec")
+
+
+def checked_operator(a: Any, name: str) -> Any:
+    """`a` as a finite array, a CSR array of its own, or an operator whose adjoint holds."""
+    if not (is_operator(a) or sparse.issparse(a)):
+        a = numeric(a, name)
+    shape = tuple(getattr(a, "shape", ()))
+    if len(shape) != 2 or 0 in shape:
+        raise ValueError(f"{name} must be a matrix with a column for each atom, but has shape {shape}")
+    if max(shape) > MAX_COEFFICIENTS:
+        raise ValueError(f"{name} has shape {shape}; the limit is {MAX_COEFFICIENTS:,} on either side")
+    if sparse.issparse(a):
+        a = sparse.csr_array(a, copy=True)
+        a.data = numeric(a.data, name)
+    elif is_operator(a) and not isinstance(a, ColumnOperator):
+        check_adjoint(a, name)
+    return a
+
+
+def multiply(a: Any, x: Array, *, is_adjoint: bool = False) -> Array:
+    """``a @ x`` or ``a^H @ x``, for a checked matrix or operator and columns of either type."""
+    if isinstance(a, ColumnOperator):
+        return np.asarray(a._rmatmat(x) if is_adjoint else a._matmat(x))
+    is_complex = np.dtype(a.dtype).kind == "c"
+    if is_operator(a):
+        vector, dtype = a.rmatvec if is_adjoint else a.matvec, complex if is_complex else float
+
+        def apply(columns: Array) -> Array:
+            return np.stack([np.ravel(vector(each.astype(dtype))) for each in columns.T], axis=1, dtype=dtype)
+
+        return apply(x) if is_complex else _by_parts(apply, x)
+    if not is_complex:
+        return _by_parts(lambda columns: _product(a.T if is_adjoint else a, columns), x)
+    return _product(a.T, x.conj()).conj() if is_adjoint else _product(a, x)
+
+
+def _by_parts(apply: Callable[[Array], Array], x: Array) -> Array:
+    """Apply a real map to real or complex columns, the imaginary parts as further columns."""
+    if not np.iscomplexobj(x):
+        return apply(x)
+    parts = np.ascontiguousarray(apply(np.ascontiguousarray(x).view(x.real.dtype)))
+    return parts.view(np.result_type(parts, np.complex64))
+
+
+def _product(matrix: Any, columns: Array) -> Array:
+    # BLAS first copies a matrix into panels, which a few columns do not repay.
+    if 1 < columns.shape[1] <= 3 and isinstance(matrix, np.ndarray):
+        return np.stack([matrix @ column for column in columns.T.copy()], axis=1)
+    return np.asarray(matrix @ columns)

@@ -4,13 +4,16 @@ import math
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from .basis import resolve_basis, times_basis
 from .checks import MAX_COEFFICIENTS, Array, numeric
-from .sensing import MatrixSensing, Sensing, as_sensing, is_operator
+from .operators import checked_operator, is_operator
+from .rows import independent_rows
+from .sensing import Sensing, as_sensing
 from .structure import Chain, Structure
 
 _NOISE_FLOOR = 1e-10  # of the measurements' power: what a float64 factorisation can resolve
@@ -29,12 +32,20 @@ class Task:
         In the units of `y`; None if it is to be learned.
     y_scale : float
         The caller's measurements are ``y_scale * y``.
+    n_dependent : float
+        The rows, in a large operator, that only combine others and their noise.
     """
 
     sensing: Sensing
     y: Array
     noise_variance: float | None
     y_scale: float
+    n_dependent: float = 0.0
+
+    @property
+    def n_rows(self) -> float:
+        """The measurements that are independent."""
+        return len(self.y) - self.n_dependent
 
     @property
     def power(self) -> float:
@@ -102,27 +113,45 @@ def is_task_list(a: Any) -> bool:
     first = a[0]
     if isinstance(first, list | tuple):
         return bool(first) and np.iterable(first[0])
-    return isinstance(first, Sensing) or is_operator(first) or np.ndim(first) >= 2
+    return is_operator(first) or np.ndim(first) >= 2
 
 
-def prepare_sensing(a: Any) -> Sensing | list[Sensing]:
-    """Check and wrap `A`. A matrix that several tasks share is wrapped once."""
-    if not is_task_list(a):
-        return as_sensing(a)
-    wrapped: dict[int, Sensing] = {}
-    for index, entry in enumerate(a):
-        if id(entry) not in wrapped:
-            wrapped[id(entry)] = as_sensing(entry, f"A[{index}]")
-    sensings = [wrapped[id(entry)] for entry in a]
-    if len({sensing.shape[1] for sensing in sensings}) > 1:
-        shapes = ", ".join(str(sensing.shape) for sensing in sensings)
-        raise ValueError(f"every task's A must have the same number of columns, but the shapes are {shapes}")
-    return sensings
+class Design(NamedTuple):
+    """All but the measurements, checked and wrapped, for one solve or a batch."""
+
+    sensing: Sensing | list[Sensing]
+    basis: Any
+    structure: Structure
 
 
-def pose(a: Any, y: Any, structure: Structure | None, noise_variance: Any) -> tuple[Problem, bool]:
+def prepare(a: Any, basis: Any, structure: Structure | None) -> Design:
+    """A matrix that several tasks share is wrapped once."""
+    if structure is not None and not isinstance(structure, Structure):
+        raise TypeError(
+            f"structure must be Chain(), Grid(shape), Graph(...) or Independent(), not {structure!r}"
+        )
+    is_list = is_task_list(a)
+    entries, checked = a if is_list else [a], {}
+    for index, entry in enumerate(entries):
+        if id(entry) not in checked:
+            checked[id(entry)] = checked_operator(entry, f"A[{index}]" if is_list else "A")
+    shapes = [checked[id(entry)].shape for entry in entries]
+    if len({shape[1] for shape in shapes}) > 1:
+        listed = ", ".join(map(str, shapes))
+        raise ValueError(f"every task's A must have the same number of columns, but the shapes are {listed}")
+    if basis is not None:
+        basis, structure = resolve_basis(basis, shapes[0][1], structure)
+    wrapped = {
+        key: as_sensing(entry if basis is None else times_basis(entry, basis))
+        for key, entry in checked.items()
+    }
+    sensings = [wrapped[id(entry)] for entry in entries]
+    return Design(sensings if is_list else sensings[0], basis, structure or Chain())
+
+
+def pose(design: Design, y: Any, noise_variance: Any) -> tuple[Problem, bool]:
     """The normalised problem, all-zero tasks included, and whether the caller expects a flat `coef`."""
-    prepared = prepare_sensing(a)
+    prepared, _, structure = design
     if isinstance(prepared, Sensing):
         sensings, measured = [prepared], [_measurements(y, prepared, "")]
     elif not isinstance(y, list | tuple) or len(y) != len(prepared):
@@ -140,20 +169,10 @@ def pose(a: Any, y: Any, structure: Structure | None, noise_variance: Any) -> tu
             f"{n_atoms:,} atoms times {n_columns:,} columns of y is past the limit of "
             f"{MAX_COEFFICIENTS:,} coefficients; solve it in parts"
         )
-    structure = resolve_structure(structure)
     is_complex = any(sensing.is_complex for sensing in sensings) or any(map(np.iscomplexobj, measured))
     noises = noise_variances(noise_variance, len(sensings))
     tasks = [_task(*parts, is_complex) for parts in zip(sensings, measured, noises, strict=True)]
     return Problem(tuple(tasks), structure, structure.neighbours(n_atoms)), is_flat
-
-
-def resolve_structure(structure: Structure | None) -> Structure:
-    """The checked argument, or the default."""
-    if structure is not None and not isinstance(structure, Structure):
-        raise TypeError(
-            f"structure must be Chain(), Grid(shape), Graph(...) or Independent(), not {structure!r}"
-        )
-    return Chain() if structure is None else structure
 
 
 def _measurements(y: Any, sensing: Sensing, index: str) -> Array:
@@ -186,21 +205,12 @@ def noise_variances(given: Any, n_tasks: int) -> list[float | None]:
     return list(np.broadcast_to(values, n_tasks).tolist())
 
 
-def _without_padding(sensing: Sensing, y: Array) -> tuple[Sensing, Array]:
-    """Rows that are zero in both A and y measure nothing, and would pass for proof that there is no noise."""
-    silent = np.flatnonzero(~y.any(axis=1))
-    if not isinstance(sensing, MatrixSensing) or not 0 < len(silent) < len(y):
-        return sensing, y
-    padding = silent[abs(sensing.given[silent]).sum(axis=1) == 0]
-    kept = np.delete(np.arange(len(y)), padding)
-    return (MatrixSensing(sensing.given[kept]), y[kept]) if padding.size else (sensing, y)
-
-
 def _task(sensing: Sensing, y: Array, noise: float | None, is_complex: bool) -> Task:
-    sensing, y = _without_padding(sensing, y)
+    sensing, y, n_dependent = independent_rows(sensing, y)
     n_rows, n_atoms = sensing.shape
     peak = float(abs(y).max())  # divided out first, so that squares cannot overflow
     scale = peak * float(np.linalg.norm(y / peak)) / math.sqrt(n_atoms * y.shape[1]) if peak else 1.0
     if noise is not None:
         noise = max(noise / scale / scale, _NOISE_FLOOR * n_atoms / n_rows)
-    return Task(sensing, np.ascontiguousarray(y / scale, complex if is_complex else float), noise, scale)
+    y = np.ascontiguousarray(y / scale, complex if is_complex else float)
+    return Task(sensing, y, noise, scale, n_dependent)

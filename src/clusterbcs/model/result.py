@@ -28,11 +28,15 @@ class Result:
         The estimate; the posterior mean for the Bayesian methods.
     std : array like `coef`
         Posterior standard deviation. For complex data, the root of ``E|w - coef|^2``.
+    signal, signal_std : array
+        ``basis @ coef`` and its posterior standard deviation. Without a basis, `coef` and `std`.
+    prediction_error : float
+        The squared error in predicting a measurement from the others, relative to their power.
     support_probability : array of shape (M,)
         The probability that each atom is not zero.
     noise_variance : array of shape (tasks,)
     expected_nmse : float
-        The posterior's own estimate of ``|w - coef|^2 / |w|^2``.
+        The posterior's own estimate of the squared error of `signal`, relative to its energy.
     converged : bool
     n_iter : int
     history : dict of str to array
@@ -51,6 +55,9 @@ class Result:
 
     coef: Array
     std: Array | None
+    signal: Array
+    signal_std: Array | None
+    prediction_error: float | None
     support_probability: Array | None
     noise_variance: Array | None
     expected_nmse: float | None
@@ -90,6 +97,8 @@ class Result:
     def save(self, path: str | PathLike[str]) -> None:
         """Write a .npz or .mat file, atomically. It opens with `load`, NumPy, MATLAB or Octave."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
+        if np.array_equal(self.signal, self.coef) and np.array_equal(self.signal_std, self.std):  # type: ignore[arg-type]
+            del values["signal"], values["signal_std"]
         # MATLAB reshapes in the other order, so its users need the image ready made.
         archive.write(Path(path), values, {} if self.grid_shape is None else {"image": self.image})
 
@@ -126,6 +135,7 @@ class Result:
 def load(path: str | PathLike[str]) -> Result:
     """Read what `Result.save` wrote. Fields that an application added come back in `details`."""
     saved = archive.read(Path(path))
+    saved = {"signal": saved.get("coef"), "signal_std": saved.get("std")} | saved
     result = Result(**{field.name: saved.pop(field.name, None) for field in fields(Result)})
     result.details.update(saved)
     return result

@@ -1,19 +1,24 @@
 """Every kind of `A` behind one interface, with its columns scaled to unit length."""
 
 import math
-from collections.abc import Callable
-from functools import cached_property, reduce
+from collections.abc import Callable, Hashable
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from scipy import sparse
 
-from .checks import MAX_COEFFICIENTS, Array, check_matrix_fits, numeric
-from .operators import AlongAxis, PartialFourier
+from .checks import Array, check_matrix_fits
+from .krylov import lanczos_quadrature
+from .operators import AlongAxis, PartialFourier, Product, is_operator, multiply
+from .probes import estimated_column_norms, unit_probes
 
 Made = TypeVar("Made")
 
 _ROUNDING = 1e-13  # a column this much shorter than the longest is a zero column
+_FEW_PRODUCTS = 256  # an operator that so many products turn into a matrix is used as one
+LARGEST_BUILT = 2**24  # entries of a dense matrix that is worth building from an operator
+_LANCZOS_ENTRIES = 1024  # a probe's length times their number: the spectrum's error falls as the root of this
 
 
 class Block(NamedTuple):
@@ -27,6 +32,9 @@ class Block(NamedTuple):
 class Sensing:
     """The caller's `A` with its columns divided by `column_norms`.
 
+    A product with single-precision columns is in single precision, which halves the memory to read. Its
+    rounding errors of 1e-7 are far below the noise floor.
+
     Attributes
     ----------
     shape : (K, M)
@@ -37,6 +45,9 @@ class Sensing:
         The zero columns.
     """
 
+    given: Any  # the caller's own, which products do not need to copy
+    is_dense = False  # whether that is an array
+
     def __init__(self, shape: tuple[int, int], is_complex: bool, norms: Array) -> None:
         if not np.isfinite(norms).all() or not norms.any():
             raise ValueError("A is all zero, or its entries are too small or large to square; rescale it")
@@ -45,14 +56,14 @@ class Sensing:
         self.is_complex = is_complex
         self.unseen = np.flatnonzero(~seen)
         self.column_norms = np.where(seen, norms, np.median(norms[seen])) if self.unseen.size else norms
-        self._derived: dict[str, Any] = {}
-        self._gain = 1 / self.column_norms[:, None]
+        self._derived: dict[Hashable, Any] = {}
+        self._gain = np.where(seen, 1 / self.column_norms, 0)[:, None]
 
-    def once(self, make: Callable[[Any], Made]) -> Made:
-        """``make(self)``, such as a decomposition, worked out once and kept for a whole batch."""
-        if make.__name__ not in self._derived:
-            self._derived[make.__name__] = make(self)
-        made: Made = self._derived[make.__name__]
+    def once(self, make: Callable[..., Made], *arguments: Hashable) -> Made:
+        """``make(self, *arguments)``, such as a decomposition, worked out once and kept for a whole batch."""
+        if (key := (make, *arguments)) not in self._derived:
+            self._derived[key] = make(self, *arguments)
+        made: Made = self._derived[key]
         return made
 
     def forward(self, x: Array) -> Array:
@@ -62,6 +73,22 @@ class Sensing:
     def adjoint(self, y: Array) -> Array:
         """A^H @ y, for y of shape (K, S)."""
         raise NotImplementedError
+
+    def gram(self, y: Array) -> Array:
+        """A A^H @ y."""
+        return self.forward(self.adjoint(y))
+
+    def with_rows(self, kept: Array) -> "Sensing":
+        """The same, from these rows of the caller's `A` alone."""
+        return self.once(_with_rows, kept.astype(np.intp).tobytes())
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        """Nodes that stand for the eigenvalues of A A^H, and how many each stands for."""
+        n_rows, rng = self.shape[0], np.random.default_rng(0)  # fixed, because this belongs to A alone
+        probes = unit_probes(rng, (n_rows, -(-_LANCZOS_ENTRIES // n_rows)), self.is_complex)
+        values, shares = lanczos_quadrature(self.gram, probes)
+        return values, n_rows * shares
 
     @cached_property
     def matrix(self) -> Array:
@@ -83,23 +110,21 @@ class Sensing:
         return [Block(self.matrix, np.arange(self.shape[1])[None], np.arange(self.shape[0])[None])]
 
 
-def by_parts(apply: Callable[[Array], Array], x: Array) -> Array:
-    """Apply a real linear map to real or complex columns, the imaginary parts as further columns."""
-    if not np.iscomplexobj(x):
-        return apply(x)
-    return np.ascontiguousarray(apply(np.ascontiguousarray(x).view(x.real.dtype))).view(x.dtype)
+def _with_rows(sensing: Sensing, indices: bytes) -> Sensing:
+    kept = np.frombuffer(indices, np.intp)
+    if not is_operator(sensing.given):
+        return MatrixSensing(sensing.given[kept])
+    return as_sensing(Product(sparse.eye_array(sensing.shape[0], format="csr")[kept], sensing.given))
 
 
-def product(matrix: Any, x: Array) -> Array:
-    """``matrix @ x``, without making a complex copy of a real matrix."""
+def is_single(x: Array) -> bool:
+    """Whether `x` is in single precision."""
+    return x.dtype.char in "fF"
 
-    def apply(columns: Array) -> Array:
-        # BLAS first copies a matrix into panels, which a few columns do not repay.
-        if 1 < columns.shape[1] <= 3 and isinstance(matrix, np.ndarray):
-            return np.stack([matrix @ column for column in columns.T.copy()], axis=1)
-        return np.asarray(matrix @ columns)
 
-    return apply(x) if matrix.dtype.kind == "c" else by_parts(apply, x)
+def single(x: Array) -> Array:
+    """`x` in single precision."""
+    return x.astype(np.complex64 if x.dtype.kind == "c" else np.float32, copy=False)
 
 
 def _column_norms(matrix: Array) -> Array:
@@ -114,25 +139,34 @@ def _lines(flat: Array, shape: tuple[int, ...], axes: tuple[int, ...]) -> Array:
 
 
 class MatrixSensing(Sensing):
-    """A dense or sparse matrix. `given` is the caller's own, which products do not need to copy."""
+    """A dense or sparse matrix."""
 
     def __init__(self, given: Any) -> None:
-        self.is_sparse = sparse.issparse(given)
-        norms = np.sqrt((abs(given) ** 2).sum(axis=0)) if self.is_sparse else _column_norms(given)
+        self.is_dense = not sparse.issparse(given)
+        norms = _column_norms(given) if self.is_dense else np.sqrt((abs(given) ** 2).sum(axis=0))
         super().__init__(given.shape, np.iscomplexobj(given), norms)
-        self.given: Any = given if self.is_sparse or given.flags.forc else np.ascontiguousarray(given)
+        self.given = np.ascontiguousarray(given) if self.is_dense and not given.flags.forc else given
+
+    @cached_property
+    def _single(self) -> Any:
+        dtype = np.complex64 if self.is_complex else np.float32
+        if not self.is_dense:
+            return sparse.csr_array(self.given * self._gain.T, dtype=dtype)
+        return np.multiply(self.given, self._gain.T, np.empty_like(self.given, dtype), casting="same_kind")
 
     def forward(self, x: Array) -> Array:
-        return product(self.given, x * self._gain)
+        return multiply(self._single, x) if is_single(x) else multiply(self.given, x * self._gain)
 
     def adjoint(self, y: Array) -> Array:
-        return np.asarray(product(self.given.T, y.conj()).conj() * self._gain)
+        if is_single(y):
+            return multiply(self._single, y, is_adjoint=True)
+        return np.asarray(multiply(self.given, y, is_adjoint=True) * self._gain)
 
     @cached_property
     def matrix(self) -> Array:
-        if self.is_sparse:
+        if not self.is_dense:
             check_matrix_fits(*self.shape, self.is_complex)
-        return np.asarray((self.given.toarray() if self.is_sparse else self.given) * self._gain.T)
+        return np.asarray((self.given if self.is_dense else self.given.toarray()) * self._gain.T)
 
 
 class OperatorSensing(Sensing):
@@ -140,34 +174,23 @@ class OperatorSensing(Sensing):
 
     def __init__(self, operator: Any, norms: Array) -> None:
         super().__init__(tuple(operator.shape), np.dtype(operator.dtype).kind == "c", norms)
-        self.operator = operator
+        self.given = operator
 
-    def _apply(self, apply: Callable[[Array], Array], x: Array) -> Array:
-        def each_column(columns: Array) -> Array:
-            dtype = complex if self.is_complex else float
-            outputs = [np.ravel(apply(column.astype(dtype))) for column in columns.T]
-            return np.stack(outputs, axis=1, dtype=dtype)
-
-        return each_column(x) if self.is_complex else by_parts(each_column, x)
+    @cached_property
+    def _single_gain(self) -> Array:
+        return single(self._gain)
 
     def forward(self, x: Array) -> Array:
-        return self._apply(self.operator.matvec, x * self._gain)
+        if is_single(x):
+            return single(multiply(self.given, x * self._single_gain))
+        return multiply(self.given, x * self._gain)
 
     def adjoint(self, y: Array) -> Array:
-        return np.asarray(self._apply(self.operator.rmatvec, y) * self._gain)
+        x = multiply(self.given, y, is_adjoint=True)
+        return np.asarray(single(x) * self._single_gain if is_single(y) else x * self._gain)
 
 
-class _OwnOperatorSensing(OperatorSensing):
-    """Our operators take all columns at once, of either type."""
-
-    def forward(self, x: Array) -> Array:
-        return np.asarray(self.operator._matmat(x * self._gain))
-
-    def adjoint(self, y: Array) -> Array:
-        return np.asarray(self.operator._rmatmat(y) * self._gain)
-
-
-class LineSensing(_OwnOperatorSensing):
+class LineSensing(OperatorSensing):
     """`AlongAxis`."""
 
     def __init__(self, operator: AlongAxis) -> None:
@@ -177,33 +200,50 @@ class LineSensing(_OwnOperatorSensing):
 
     @property
     def line_shape(self) -> tuple[int, int]:
-        return tuple(self.operator.matrix.shape)
+        return tuple(self.given.matrix.shape)
 
     @cached_property
     def blocks(self) -> list[Block]:
-        shape, axis, matrix = self.operator.array_shape, self.operator.axis, self.operator.matrix
+        shape, axis, matrix = self.given.array_shape, self.given.axis, self.given.matrix
         atoms = _lines(np.arange(self.shape[1]), shape, (axis,))
         rows = _lines(np.arange(self.shape[0]), (*shape[:axis], len(matrix), *shape[axis + 1 :]), (axis,))
         return [Block(matrix / self.column_norms[atoms[0]], atoms, rows)]
 
 
-class FourierSensing(_OwnOperatorSensing):
+class FourierSensing(OperatorSensing):
     """`PartialFourier`. `kept_share` holds each line's K/M, in a shape that broadcasts against the mask."""
 
     def __init__(self, operator: PartialFourier) -> None:
         self.kept_share = operator.mask.mean(axis=operator.axes, keepdims=True)
         super().__init__(operator, np.broadcast_to(np.sqrt(self.kept_share), operator.mask.shape).ravel())
+        # A line's columns are all of one length, so their scaling can move to the shorter side.
+        self._row_gain = 1 / np.sqrt(self.kept_share.ravel()[self.line_of_row, None])
+        self._single_row_gain = single(self._row_gain)
+
+    @cached_property
+    def spectrum(self) -> tuple[Array, Array]:
+        shares, counts = np.unique(self.kept_share[self.kept_share > 0], return_counts=True)
+        return 1 / shares, counts * shares * (self.shape[1] // self.kept_share.size)
+
+    def _gain_for(self, x: Array) -> Array:
+        return self._single_row_gain if is_single(x) else self._row_gain
+
+    def forward(self, x: Array) -> Array:
+        return np.asarray(self.given._matmat(x) * self._gain_for(x))
+
+    def adjoint(self, y: Array) -> Array:
+        return np.asarray(self.given._rmatmat(y * self._gain_for(y)))
 
     @cached_property
     def line_of_atom(self) -> Array:
         """Shape (M,): an index into the flat `kept_share`."""
         lines = np.arange(self.kept_share.size, dtype=np.int32).reshape(self.kept_share.shape)
-        return np.broadcast_to(lines, self.operator.mask.shape).flatten()
+        return np.broadcast_to(lines, self.given.mask.shape).flatten()
 
     @cached_property
     def line_of_row(self) -> Array:
         """Shape (K,)."""
-        return np.asarray(self.line_of_atom[self.operator.mask.ravel()])
+        return np.asarray(self.line_of_atom[self.given.mask.ravel()])
 
     @property
     def line_shape(self) -> tuple[int, int]:
@@ -213,7 +253,7 @@ class FourierSensing(_OwnOperatorSensing):
     @cached_property
     def blocks(self) -> list[Block]:
         check_matrix_fits(*self.line_shape, True)
-        mask, axes = self.operator.mask, self.operator.axes
+        mask, axes = self.given.mask, self.given.axes
         atoms = _lines(np.arange(mask.size), mask.shape, axes)
         rows = _lines(np.cumsum(mask) - 1, mask.shape, axes)
         patterns, pattern_of_line = np.unique(_lines(mask, mask.shape, axes), axis=0, return_inverse=True)
@@ -235,69 +275,17 @@ def _dft_rows(frequencies: Array, length: int) -> Array:
     return np.asarray(np.exp(-2j * np.pi / length * (np.outer(frequencies, np.arange(length)) % length)))
 
 
-def is_operator(a: Any) -> bool:
-    """Whether `a` offers products with vectors, as SciPy's and PyLops' operators do."""
-    return hasattr(a, "matvec")
-
-
-def as_sensing(a: Any, name: str = "A") -> Sensing:
-    """Check one task's `A` and wrap it."""
-    if isinstance(a, Sensing):
-        return a
+def as_sensing(a: Any) -> Sensing:
+    """Wrap one task's checked `A`."""
     if isinstance(a, PartialFourier):
         return FourierSensing(a)
     if isinstance(a, AlongAxis):
         return LineSensing(a)
-    if not (is_operator(a) or sparse.issparse(a)):
-        a = numeric(a, name)
-    shape = tuple(getattr(a, "shape", ()))
-    if len(shape) != 2 or 0 in shape:
-        raise ValueError(f"{name} must be a (measurements, atoms) matrix, but has shape {shape}")
-    if max(shape) > MAX_COEFFICIENTS:
-        raise ValueError(f"{name} has shape {shape}; the limit is {MAX_COEFFICIENTS:,} on either side")
-    if is_operator(a):
-        return OperatorSensing(a, np.full(shape[1], _probe(a, name)))
-    if sparse.issparse(a):
-        a = sparse.csr_array(a, copy=True)
-        a.data = numeric(a.data, name)
-    return MatrixSensing(a)
-
-
-def unit_probes(rng: np.random.Generator, shape: tuple[int, ...], is_complex: bool) -> Array:
-    """Independent entries of modulus one."""
-    return np.exp(2j * np.pi * rng.random(shape)) if is_complex else rng.choice((-1.0, 1.0), shape)
-
-
-def _probe(operator: Any, name: str) -> float:
-    """Check an opaque operator's adjoint, and estimate the root-mean-square norm of its columns."""
-    if getattr(operator, "dtype", None) is None:
-        raise TypeError(f"{name} has no dtype; set it, to say whether the operator is real or complex")
-    rng = np.random.default_rng(0)
-    is_complex = np.dtype(operator.dtype).kind == "c"
-    n_rows, n_atoms = operator.shape
-
-    def unit_noise(length: int) -> Array:
-        return unit_probes(rng, (length,), is_complex)
-
-    x, y = unit_noise(n_atoms), unit_noise(n_rows)
-    forward = numeric(operator.matvec(x.copy()), f"{name}.matvec(x)").ravel()
-    try:
-        back = numeric(operator.rmatvec(y.copy()), f"{name}.rmatvec(y)").ravel()
-    except (AttributeError, NotImplementedError) as error:
-        raise TypeError(f"{name} has no adjoint; give it an rmatvec that returns A^H y") from error
-    if (forward.size, back.size) != (n_rows, n_atoms):
-        raise ValueError(
-            f"{name} has shape {operator.shape}, but matvec gives {forward.size} values "
-            f"and rmatvec {back.size}"
-        )
-    if not is_complex and (np.iscomplexobj(forward) or np.iscomplexobj(back)):
-        raise TypeError(f"{name} has dtype {operator.dtype} but gives complex values; declare it complex")
-    # Either inner product is about as large as |A x|; the tolerance leaves room for single precision.
-    if abs(complex(np.vdot(y, forward)) - complex(np.vdot(back, x))) > 1e-3 * np.linalg.norm(forward):
-        raise ValueError(
-            f"{name}.rmatvec is not the adjoint of {name}.matvec: <y, A x> is {np.vdot(y, forward):.4g} but "
-            f"<A^H y, x> is {np.vdot(back, x):.4g}; check its scale, and that it takes the conjugate"
-        )
-    n_probes = math.ceil(256 / min(n_rows, n_atoms, 256))
-    more = [np.linalg.norm(operator.matvec(unit_noise(n_atoms))) ** 2 for _ in range(n_probes)]
-    return math.sqrt(np.mean([np.linalg.norm(forward) ** 2, *more]) / n_atoms)
+    if not is_operator(a):
+        return MatrixSensing(a)
+    if min(a.shape) <= _FEW_PRODUCTS and math.prod(a.shape) <= LARGEST_BUILT:
+        return MatrixSensing(OperatorSensing(a, np.ones(a.shape[1])).matrix)
+    is_complex = np.dtype(a.dtype).kind == "c"
+    return OperatorSensing(
+        a, estimated_column_norms(partial(multiply, a, is_adjoint=True), a.shape, is_complex)
+    )

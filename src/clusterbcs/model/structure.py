@@ -1,15 +1,17 @@
 """Which atoms are neighbours. Inside, every structure is one sparse adjacency."""
 
 import math
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import lru_cache
 from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import ndimage, sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
-from .checks import MAX_NEIGHBOURHOODS, array_shape, check_count, numeric
+from .checks import MAX_NEIGHBOURHOODS, Array, array_shape, check_count, numeric
 
 
 @dataclass(frozen=True)
@@ -99,6 +101,28 @@ class Independent:
 
 
 Structure = Chain | Grid | Graph | Independent
+
+
+def local_mean(structure: Structure, size: int) -> Callable[[Array], Array]:
+    """A function that averages along an array's last axis, over about `size` atoms around each.
+
+    That is a box on a grid, and a run of atoms otherwise; a graph is first laid out with its neighbours near.
+    """
+    shape = structure.shape if isinstance(structure, Grid) else (-1,)
+    side = round(size ** (1 / max(sum(length != 1 for length in shape), 1))) | 1
+    order: Any = slice(None)
+    if isinstance(structure, Graph):
+        order = reverse_cuthill_mckee(structure.adjacency, symmetric_mode=True)
+
+    def average(values: Array) -> Array:
+        # Not `uniform_filter`, whose running sums lose small values that follow large ones.
+        laid_out, means = values[..., order].reshape(*values.shape[:-1], *shape), np.empty_like(values)
+        for axis in range(-len(shape), 0):
+            laid_out = ndimage.correlate1d(laid_out, np.full(side, 1 / side), axis)
+        means[..., order] = laid_out.reshape(values.shape)
+        return means
+
+    return average
 
 
 @lru_cache(maxsize=1)  # a batch asks for the same one again and again

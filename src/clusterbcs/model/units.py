@@ -1,12 +1,14 @@
 """The way back from a method's normalised estimate to the caller's units."""
 
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from .checks import Array
 from .estimate import Estimate
+from .operators import multiply
 from .problem import Problem
 
 
@@ -15,13 +17,12 @@ def without_silent_tasks(problem: Problem) -> Problem:
     return replace(problem, tasks=tuple(task for task in problem.tasks if task.y.any()))
 
 
-def restore(problem: Problem, estimate: Estimate, is_flat: bool) -> dict[str, Any]:
-    """A Result's fields, from an estimate for `without_silent_tasks(problem)`."""
+def restore(
+    problem: Problem, estimate: Estimate, is_flat: bool, basis: Any, factors: list[Array] | None
+) -> dict[str, Any]:
+    """A Result's fields, from an estimate for `without_silent_tasks(problem)` and its `error_factors`."""
     heard = np.array([task.y.any() for task in problem.tasks])
     heard_columns = np.repeat(heard, [task.y.shape[1] for task in problem.tasks])
-    expected = (problem.n_atoms, int(heard_columns.sum()))
-    if np.shape(estimate.coef) != expected:
-        raise ValueError(f"the method gave coef of shape {np.shape(estimate.coef)}, not {expected}")
     scale = problem.per_column([task.coef_scale for task in problem.tasks])
 
     def scaled(values: Array, factor: Array) -> Array:
@@ -40,11 +41,24 @@ def restore(problem: Problem, estimate: Estimate, is_flat: bool) -> dict[str, An
         unseen = task.sensing.unseen
         coef[unseen, columns] = 0
         if std is not None and unseen.size:
-            # Nothing was measured there, so nothing is surer than the signal's typical size.
-            typical = task.coef_scale[unseen, None] * task.y.any()
+            # Nothing was measured there, so nothing is surer than the signal's typical size. A method
+            # that models these atoms is held only to one such coefficient among them all.
+            typical = (
+                task.coef_scale[unseen, None] * task.y.any() / unseen.size ** (estimate.models_unseen / 2)
+            )
             std[unseen, columns] = np.maximum(std[unseen, columns], typical)
 
-    details = dict(estimate.details)
+    signal, signal_std = coef, std
+    if basis is not None:
+        signal, signal_std = multiply(basis, coef), None
+        if factors is not None:
+            signal_std, unused = np.zeros(signal.shape), iter(factors)
+            for task, columns in compress(zip(problem.tasks, problem.columns, strict=True), heard):
+                size = task.coef_scale.max()  # divided out first, so that squares cannot overflow
+                errors = multiply(basis, next(unused) * (task.coef_scale / size)[:, None])
+                signal_std[:, columns] = size * np.linalg.norm(errors, axis=1, keepdims=True)
+
+    details = dict(estimate.details) | ({"cause": estimate.cause} if estimate.cause else {})
     if estimate.variances is not None:
         details["variances"] = shaped(scaled(estimate.variances, scale**2))
     if estimate.draws is not None:
@@ -52,9 +66,12 @@ def restore(problem: Problem, estimate: Estimate, is_flat: bool) -> dict[str, An
     return {
         "coef": shaped(coef),
         "std": None if std is None else shaped(std),
+        "signal": shaped(signal),
+        "signal_std": None if signal_std is None else shaped(signal_std),
+        "prediction_error": estimate.prediction_error,
         "support_probability": estimate.support_probability,
         "noise_variance": _noise_variance(problem, estimate, heard),
-        "expected_nmse": None if std is None else _expected_nmse(coef, std),
+        "expected_nmse": None if signal_std is None else _expected_nmse(signal, signal_std),
         "converged": bool(estimate.converged),
         "n_iter": int(estimate.n_iter),
         "history": estimate.history,

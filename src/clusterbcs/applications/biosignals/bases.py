@@ -1,20 +1,18 @@
 """Orthonormal bases for one window, each with the neighbourhood in which its coefficients cluster."""
 
 import numpy as np
+import pywt
 from scipy import fft, sparse
 
 from ...model.checks import Array
 from ...model.structure import Chain, Graph, Structure
+from ...model.wavelets import Wavelets
 
 
 def window_basis(name: str, window: int) -> tuple[Array, Structure]:
     """The atoms as the columns of a square matrix, and their structure."""
     if name == "dct":
         return fft.idct(np.eye(window), axis=0, norm="ortho"), Chain()
-    try:
-        import pywt
-    except ImportError as error:
-        raise ImportError(f"a basis other than 'dct', here {name!r}, needs clusterbcs[wavelets]") from error
     if name not in pywt.wavelist(kind="discrete") or not pywt.Wavelet(name).orthogonal or name == "dmey":
         raise ValueError(
             f"basis must be 'dct' or an orthogonal wavelet such as 'db4' or 'sym8', not {name!r}"
@@ -22,8 +20,7 @@ def window_basis(name: str, window: int) -> tuple[Array, Structure]:
     halvings = (window & -window).bit_length() - 1
     if not (levels := min(pywt.dwt_max_level(window, name), halvings)):
         raise ValueError(f"window={window} is odd or too short for {name!r}; try a power of two, such as 256")
-    bands = pywt.wavedec(np.eye(window), name, "periodization", levels)
-    return np.hstack(bands), _wavelet_tree(window, bands[0].shape[1])
+    return Wavelets(window, name, levels) @ np.eye(window), _wavelet_tree(window, window >> levels)
 
 
 def _wavelet_tree(window: int, coarsest: int) -> Graph:

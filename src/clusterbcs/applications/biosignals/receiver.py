@@ -64,8 +64,9 @@ def decompress(
     y, offsets, sizes = _standardised(received.reshape(len(received), rows, -1) * ~is_lost, dense)
     sizes[is_lost] = np.nan
     results = recover_many(
-        dense @ atoms,
+        dense,
         list(y),
+        basis=atoms,
         structure=structure,
         method=method,
         n_jobs=n_jobs,
@@ -76,9 +77,9 @@ def decompress(
     def joined(windows: Array) -> Array:
         return windows.reshape(-1, *received.shape[2:])[:n_samples]
 
-    signal = joined(atoms @ np.array([result.coef for result in results]) * sizes + offsets)
-    stds = [result.std for result in results if result.std is not None]
-    std = joined(np.sqrt(atoms**2 @ np.square(stds)) * sizes) if len(stds) == len(results) else None
+    signal = joined(np.array([result.signal for result in results]) * sizes + offsets)
+    stds = [result.signal_std for result in results if result.signal_std is not None]
+    std = joined(np.array(stds) * sizes) if len(stds) == len(results) else None
     return Recording(signal, std, np.array([result.converged for result in results]))
 
 

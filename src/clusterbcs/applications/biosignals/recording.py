@@ -19,7 +19,7 @@ class Recording:
     ----------
     signal : array of shape (samples,) or (samples, channels)
     std : array like `signal`, or None
-        Each sample's posterior deviation, taking the coefficients' errors as independent.
+        Each sample's posterior deviation.
     converged : array of bool, shape (windows,)
     original : array like `signal`, or None
         What was sent, where that is known.

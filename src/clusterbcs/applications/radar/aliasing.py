@@ -51,7 +51,8 @@ def allow_for_aliases(result: Result, apertures: list[Aperture]) -> tuple[Result
             )
         probability = plane.ravel()
     expected = float(error / (error + np.linalg.norm(coef) ** 2 or 1))
-    return replace(result, coef=coef, std=std, support_probability=probability, expected_nmse=expected), notes
+    result = replace(result, coef=coef, signal=coef, std=std, signal_std=std)
+    return replace(result, support_probability=probability, expected_nmse=expected), notes
 
 
 def _lattice(pattern: Array, step: int) -> Array:

@@ -7,6 +7,7 @@ from scipy import fft, ndimage
 from scipy.optimize import minimize
 
 from ...model.checks import Array
+from ...model.problem import prepare
 from ...model.structure import Grid
 from ...recovery import solve_quietly
 from .aperture import Aperture
@@ -51,9 +52,9 @@ def joint_phases(aperture: Aperture, seed: int) -> tuple[Array, Array]:
     phases = np.zeros(shape[1])
     for _ in range(_MOST_ROUNDS):
         profiles = aperture.profiles * np.exp(-1j * phases)
-        problem = as_problem([replace(aperture, profiles=profiles)])
+        operators, measured = as_problem([replace(aperture, profiles=profiles)])
         # The target may lie across the image's edge until it is centred.
-        result = solve_quietly(*problem, Grid(shape, wrap=True), "auto", None, seed)
+        result = solve_quietly(prepare(operators, None, Grid(shape, wrap=True)), measured, "auto", None, seed)
         power = (abs(result.coef) ** 2 + np.asarray(result.std) ** 2).reshape(shape)
         variances = ndimage.gaussian_filter(power, _BLUR, mode="wrap") + np.asarray(result.noise_variance)
         step = _likeliest_phases(profiles[:, present], present, variances)

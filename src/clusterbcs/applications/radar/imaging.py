@@ -106,7 +106,7 @@ def isar(
     problem = (operators, measured) if is_list else (operators[0], measured[0])
     result = recover(*problem, structure=Grid(plain[0].shape), method=solver, seed=seed, progress=progress)
     result, notes = allow_for_aliases(result, stations)
-    can_refine = off_grid and oversample == 1 and not notes and "prediction_error" in result.history
+    can_refine = off_grid and oversample == 1 and not notes and result.prediction_error is not None
     if can_refine and is_finer_grid_affordable(stations):
         result = with_finer_grid(result, stations, solver, seed)
     if all(station.has_pulse.all() and station.has_frequency.all() for station in chosen.stations):

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...model.estimate import Method
+from ...model.operators import AlongAxis
+from ...model.problem import prepare
 from ...model.result import Result
 from ...model.structure import Grid
 from ...recovery import solve_quietly
@@ -34,17 +36,28 @@ def is_finer_grid_affordable(stations: list[Aperture]) -> bool:
 
 
 def with_finer_grid(result: Result, stations: list[Aperture], method: Method, seed: int) -> Result:
-    """The result with the finer grid's image, if that predicts left-out pulses clearly better.
+    """The result with the finer grid's image and error, if that predicts left-out pulses clearly better.
 
-    A scatterer between two Doppler bins leaks into all of them, so a real scene is sparser on a finer
-    grid. Its `std` is not taken: neighbouring fine pixels' errors cancel, by an amount that is not known.
+    A scatterer between two Doppler bins leaks into all of them, so a real scene is sparser on a finer grid.
     """
-    n_ranges, n_pulses = stations[0].profiles.shape
-    problem = as_problem([station.padded(2) for station in stations])
-    fine = solve_quietly(*problem, Grid((n_ranges, 2 * n_pulses)), method, None, seed)
-    errors = [each.history["prediction_error"][-1] for each in (fine, result)]
-    if not fine.converged or errors[0] > _CLEARLY_BETTER * errors[1]:
+    shape = n_ranges, n_pulses = stations[0].profiles.shape
+    to_pulses, fine_shape = to_profiles(np.eye(n_pulses)).T, (n_ranges, 2 * n_pulses)
+    leakage = to_image(to_profiles(np.eye(2 * n_pulses))[:, :n_pulses]).T
+    operators = [AlongAxis(to_pulses[station.has_pulse], shape, axis=1) for station in stations]
+    design = prepare(operators, AlongAxis(leakage, fine_shape, axis=1), Grid(fine_shape))
+    measured = [station.profiles[:, station.has_pulse].ravel() for station in stations]
+    fine = solve_quietly(design, measured, method, None, seed)
+    errors = [each.prediction_error or 0 for each in (fine, result)]
+    if not fine.converged or fine.signal_std is None or errors[0] > _CLEARLY_BETTER * errors[1]:
         return result
-    images = to_image(to_profiles(np.moveaxis(fine.image, 2, 0))[..., :n_pulses])
-    coef = np.moveaxis(images, 0, 2).reshape(result.coef.shape)
-    return replace(result, coef=coef, details=result.details | {"off_grid": True})
+    coef, std = (values.reshape(result.coef.shape) for values in (fine.signal, fine.signal_std))
+    return replace(
+        result,
+        coef=coef,
+        std=std,
+        signal=coef,
+        signal_std=std,
+        expected_nmse=fine.expected_nmse,
+        prediction_error=fine.prediction_error,
+        details=result.details | {"off_grid": True},
+    )

@@ -158,42 +158,22 @@ def _power(parts: Array, i: int) -> float:
     return total
 
 
-@kernel
-def _run(groups: Array, start: int, width: int) -> tuple[int, Any]:
-    """Where the atoms that follow `start` leave its group, and their entries in a flat array.
-
-    A loop over a whole run vectorises, while one over an atom's few columns does not.
-    """
-    stop = start + 1
-    while stop < len(groups) and groups[stop] == groups[start]:
-        stop += 1
-    return stop, range(np.uintp(start * width), np.uintp(stop * width))
-
-
-# Below, complex arrays come as pairs of reals, so that one compilation serves both kinds. A variance
-# belongs to a group of atoms: to each atom alone, to a line, or to all. `n` counts a task's columns.
+# Below, complex arrays come as pairs of reals, so that one compilation serves both kinds. `n` counts a task's
+# columns. What depends on the cavity's variance alone is kept for as long as that stays the same.
 
 
 @kernel
 def add_level_scores(
-    start: int,
-    stop: int,
-    r: Array,
-    n: int,
-    v: Array,
-    groups: Array,
-    levels: Array,
-    first: bool,
-    scores: Array,
+    start: int, stop: int, r: Array, n: int, v: Array, levels: Array, first: bool, scores: Array
 ) -> None:
     """Add one task's log N(r; 0, v + level), less its constant, to the (M, 8) `scores`."""
     half = 0.5 * r.shape[1] / n
-    level, group = _load(levels, 0), -1
+    level, last = _load(levels, 0), -1.0
     norm = precision = level
     for i in range(start, stop):
-        if groups[i] != group:
-            group = groups[i]
-            norm, precision = _log(level + v[group]) * (half * n), half / (level + v[group])
+        if v[i] != last:
+            last = v[i]
+            norm, precision = _log(level + last) * (half * n), half / (level + last)
         _store(scores, i, (_fill((0.0,)) if first else _load(scores, i)) - norm - precision * _power(r, i))
 
 
@@ -210,6 +190,13 @@ def exponentiate(start: int, stop: int, scores: Array, table: Array) -> float:
         _store(scores, i, _exp(score - peak))
         removed += _first((peak,))
     return removed
+
+
+@kernel
+def fill_rows(array: Array, row: Array) -> None:
+    """Set every row of an (n, 8) array to the one of `row`. NumPy is slow over so short an axis."""
+    for i in range(len(array)):
+        _store(array, i, _load(row, 0))
 
 
 @kernel
@@ -299,7 +286,6 @@ def level_moments(
     r: Array,
     n: int,
     v: Array,
-    groups: Array,
     levels: Array,
     beliefs: Array,
     mean: Array,
@@ -309,101 +295,21 @@ def level_moments(
 
     Returns, for each level, the sums of the posterior mean's power and of its degrees of freedom.
     """
-    level, group = _load(levels, 0), -1
+    level, last = _load(levels, 0), -1.0
     gain = energy = freedom = _fill((0.0,))
     for i in range(start, stop):
-        if groups[i] != group:
-            group = groups[i]
-            gain = level / (level + v[group])
+        if v[i] != last:
+            last = v[i]
+            gain = level / (level + last)
         weighted, power = _load(beliefs, i) * gain, _power(r, i) / n
         average = _total((weighted,))
         spread = _first((_total((_load(beliefs, i) * (gain - average) * (gain - average),)),))
         shrink = min(_first((average,)), 1.0)
         for column in range(r.shape[1]):
             mean[i, column] = shrink * r[i, column]
-        variance[i] = shrink * v[group] + spread * power
+        variance[i] = shrink * last + spread * power
         energy, freedom = energy + weighted * gain * power, freedom + weighted
     sums = np.empty((2, WIDTH), np.float32)
     _store(sums, 0, energy * n)
     _store(sums, 1, freedom * n)
     return sums
-
-
-@kernel
-def form_cavity(q: Array, n: int, precision: Array, a: Array, d: Array, groups: Array, v: Array) -> Array:
-    """What all else says of each atom: q becomes r = a + q / S, and v = 1 / S - d.
-
-    Returns each group's mean of |r - a|^2 / (v + d), which is near one if the variances are honest.
-    """
-    total, surprise = np.empty(len(d)), np.zeros(len(d))
-    for group in range(len(d)):
-        total[group] = 1 / max(precision[group], 1e-12)  # a zero column has S = 0
-        v[group] = max(total[group] - d[group], 1e-13 * d[group], 1e-20)
-    i, width, q, a = 0, q.shape[1], q.ravel(), a.ravel()
-    while i < len(groups):
-        group, power = groups[i], 0.0
-        i, entries = _run(groups, i, width)
-        stretch = total[group]
-        for entry in entries:
-            power += q[entry] ** 2
-            q[entry] = a[entry] + q[entry] * stretch
-        surprise[group] += power
-    for group in range(len(d)):
-        surprise[group] *= total[group] * len(d) / (n * len(groups))
-    return surprise
-
-
-@kernel
-def move_sites(
-    r: Array,
-    n: int,
-    v: Array,
-    groups: Array,
-    mean: Array,
-    variance: Array,
-    rate: float,
-    is_safe: bool,
-    last: Array,
-    a: Array,
-    d: Array,
-) -> tuple[float, float, float]:
-    """Move the Gaussian sites (a, d) towards those that give the posterior's mean and variance.
-
-    `is_safe` says that measurements are plentiful, so that sites need less restraint.
-    Returns the sums of |mean - last|^2, |mean|^2 and the variance; `last` becomes the mean.
-    """
-    size = len(groups) // len(d)
-    pooled, power = np.zeros(len(d)), np.zeros(len(d))
-    i, width, flat = 0, mean.shape[1], mean.ravel()
-    while i < len(groups):
-        first, spread, energy = i, 0.0, 0.0
-        i, entries = _run(groups, i, width)
-        for atom in range(np.uintp(first), np.uintp(i)):
-            spread += variance[atom]
-        for entry in entries:
-            energy += flat[entry] ** 2
-        pooled[groups[first]] += spread
-        power[groups[first]] += energy
-    error = energy = change = 0.0
-    for group in range(len(d)):
-        error, energy = error + n * pooled[group], energy + power[group]
-        # An atom in doubt asks for a negative or huge variance, whose mean would then throw the
-        # others far off. No site may be much wider than its atom is large.
-        widest = 2 * (pooled[group] + power[group] / n) / size
-        if is_safe and size == 1 and power[group] < _power(r, group):
-            # A sure atom's own prior variance shows in how it shrinks r, and gives truer error bars.
-            shrink = math.sqrt(power[group] / _power(r, group))
-            widest = max(widest, min(v[group] * shrink / (1 - shrink), 1e3 * widest))
-        target = 1 / max(size / pooled[group] - 1 / v[group], 1 / widest)
-        d[group] += rate * (target - d[group])
-        pooled[group] = target / v[group]
-    i, r, last, a = 0, r.ravel(), last.ravel(), a.ravel()
-    while i < len(groups):
-        overshoot = pooled[groups[i]]
-        i, entries = _run(groups, i, width)
-        for entry in entries:
-            value = flat[entry]
-            a[entry] += rate * (value + overshoot * (value - r[entry]) - a[entry])
-            change += (value - last[entry]) ** 2
-            last[entry] = value
-    return change, energy, error

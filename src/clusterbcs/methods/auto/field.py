@@ -1,7 +1,8 @@
 """The hidden levels as a Markov random field: belief propagation, and learning how neighbours couple."""
 
+import math
 from collections.abc import Callable
-from functools import reduce
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
@@ -19,7 +20,7 @@ class Wiring:
     """An adjacency, arranged for the sweeps. All candidate priors share it."""
 
     def __init__(self, adjacency: sparse.csr_array) -> None:
-        self.n_atoms = adjacency.shape[0]
+        self.adjacency, self.n_atoms = adjacency, adjacency.shape[0]
         self.starts = adjacency.indptr.astype(np.int32, copy=False)
         self.reverse, reach = _kernels.reverse_edges(
             self.starts, adjacency.indices.astype(np.int32, copy=False)
@@ -31,6 +32,12 @@ class Wiring:
         stripes = chunks(self.n_atoms, max(_CHUNK, reach))
         self.phases = [phase for phase in (stripes[0::2], stripes[1::2]) if phase]
         self.chunks = chunks(self.n_atoms, _CHUNK)
+
+    @cached_property
+    def workspace(self) -> tuple[Array, Array, Array]:
+        """Scores, beliefs and messages, for one field after another: fresh memory is slow to touch."""
+        atoms, edges = (self.n_atoms, WIDTH), (len(self.reverse), WIDTH)
+        return np.zeros(atoms, np.float32), np.empty(atoms, np.float32), np.empty(edges, np.float32)
 
 
 class Field:
@@ -54,10 +61,9 @@ class Field:
         else:
             self._start = with_marginal(affinity, occupancy)
             fit_chain(self._counts, self._start, self.table)
-        self.scores = np.zeros((wiring.n_atoms, WIDTH), np.float32)
-        self.beliefs = np.empty_like(self.scores)
-        self._cavities = np.empty((len(wiring.reverse), WIDTH), np.float32)
-        self._cavities[:] = self.table[WIDTH]
+        self.scores, self.beliefs, self._cavities = wiring.workspace
+        edges = [self._cavities[wiring.starts[start] : wiring.starts[stop]] for start, stop in wiring.chunks]
+        in_threads(lambda part: _kernels.fill_rows(part, self.table[WIDTH:]), edges)
         self._removed, self._direction = 0.0, 1 if wiring.is_loopy else -1
 
     def _sweep(
@@ -110,7 +116,14 @@ class Field:
         occupancy = self._counts[WIDTH, : self.n_levels].astype(float) / self.wiring.n_atoms
         return {"occupancy": occupancy, "coupling": self.coupling.astype(float)}
 
-    def log_evidence(self) -> float:
-        """The log of the likelihoods' mean under the prior. It holds only where there are no loops."""
+    def log_evidence(self, means: list[Array]) -> float:
+        """The log density of the cavities' means, whose scores left out the Gaussians' constant.
+
+        With loops the prior's normaliser is out of reach, and it is NaN.
+        """
+        if self.wiring.is_loopy:
+            return math.nan
         self._sweep(1)
-        return self._removed + sum(log_z for _, log_z in self._sweep(-1, with_evidence=True))
+        log_z = self._removed + sum(log_z for _, log_z in self._sweep(-1, with_evidence=True))
+        constant = math.log(math.pi) if np.iscomplexobj(means[0]) else math.log(2 * math.pi) / 2
+        return log_z - constant * sum(mean.size for mean in means)

@@ -1,16 +1,23 @@
 """The default method's options, and its way from a Problem to an Estimate."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from ...model.checks import check_count
+from ...model.checks import check_choice, check_count
 from ...model.estimate import Estimate
 from ...model.problem import Problem
 from ...runtime.progress import Progress
-from .audit import audited
+from . import weighing
+from .candidates import CANDIDATES, Candidate
+from .parts import PriorMaker
+from .real import as_real, common_phases
 from .search import Search
 from .snapshots import Snapshots
+
+_HALF_WAY = 15  # iterations, for the progress bar; the total is not known, and most solves take twice as many
 
 
 @dataclass(frozen=True)
@@ -24,31 +31,57 @@ class Auto:
     ----------
     max_iter : int
         The limit for each candidate prior. The result's `n_iter` counts the iterations of all.
+    priors : sequence, optional
+        The candidates, in order: names from `Auto.PRIORS`, which is the default, or classes of your own that
+        are made from a `Setting` and follow `Prior`.
     """
 
+    PRIORS: ClassVar[tuple[str, ...]] = tuple(CANDIDATES)
+
     max_iter: int = 150
+    priors: Sequence[str | PriorMaker] | None = None
 
     def __post_init__(self) -> None:
         check_count("max_iter", self.max_iter)
+        self._candidates()
+
+    def _candidates(self) -> dict[str, Candidate]:
+        if self.priors is None:
+            return CANDIDATES
+        if not isinstance(self.priors, list | tuple) or not self.priors:
+            raise TypeError(f"priors must be a list of names or classes, not {self.priors!r}")
+        candidates: dict[str, Candidate] = {}
+        for prior in self.priors:
+            if callable(prior):
+                name = getattr(prior, "__name__", type(prior).__name__)
+                candidates[f"{name} {len(candidates)}" if name in candidates else name] = Candidate(prior)
+            else:
+                check_choice("a prior that is not a class", prior, CANDIDATES)
+                candidates[prior] = CANDIDATES[prior]
+        return candidates
 
     def solve(self, problem: Problem, rng: np.random.Generator, progress: Progress) -> Estimate:
-        """Solve a normalised problem. Only a large operator with alike columns draws from `rng`."""
+        """Solve a normalised problem. Large ones draw their probes from `rng`."""
         n_iter = 0
 
         def count_iteration() -> None:
             nonlocal n_iter
-            progress(n_iter / (n_iter + 15))  # the total is not known; most solves take about thirty
+            progress(n_iter / (n_iter + _HALF_WAY))
             n_iter += 1
 
-        snapshots = Snapshots(problem)
-        search = snapshots.search(lambda posed: Search(posed, self.max_iter, count_iteration))
-        weights = search.weights()
-        name = max(weights, key=lambda name: (weights[name], search.runs[name].score))
-        best = search.runs[name]
-        posterior, is_refuted = audited(
-            search.problem, search.steps, search.posterior(), name == "graded", rng
-        )
+        def new_search(posed: Problem) -> Search:
+            return Search(posed, self._candidates(), self.max_iter, rng, count_iteration)
+
+        search = new_search(problem)
+        if (phases := common_phases(problem, search.best.posterior)) is not None:
+            real, factors = as_real(problem, phases)
+            search = new_search(real)
+        snapshots = Snapshots(search.problem)
+        search = snapshots.search(search, new_search)
+        best, posterior = search.best, search.posterior()
         mean, variance, noise = snapshots.restore(search.problem, posterior)
+        if phases is not None:
+            mean, variance, noise = mean * factors, variance * abs(factors) ** 2, 2 * noise
         return Estimate(
             coef=mean,
             std=np.sqrt(variance),
@@ -58,9 +91,23 @@ class Auto:
             n_iter=n_iter,
             history={"prediction_error": np.array(best.prediction_errors)},
             details={
-                "prior": "neighbourhood power" if is_refuted else name,
-                **best.findings,
-                "scores": {name: float(run.score) for name, run in search.runs.items()},
-                "weights": weights,
+                "prior": next(name for name, run in search.runs.items() if run is best),
+                **best.summary.findings,
+                "scores": weighing.scores(search.problem, search.runs),
+                "weights": weighing.weights(search.problem, search.runs),
             },
+            prediction_error=best.prediction_error,
+            models_unseen=True,
+            cause=self._cause(search),
         )
+
+    def _cause(self, search: Search) -> str | None:
+        if search.best.converged:
+            return None
+        if search.has_diverged:
+            return "it diverged however much it was damped, so this is only its first step; try method='tv'"
+        if search.best.outcome == "max_iter":
+            return f"it was still making progress at max_iter={self.max_iter}"
+        if search.best.is_ambiguous:
+            return "it wanders among fits that A cannot tell apart, as its columns are too alike"
+        return "no fit predicts the measurements that it leaves out, so they are too few or too noisy"

@@ -1,189 +1,166 @@
-"""One run of expectation propagation with one prior, and what it leaves."""
+"""One run of expectation propagation: a loop over the step, the prior and the noise."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
-from ...model.checks import Array
-from .field import Field
-from .posterior import Mixture, Posterior
-from .sites import Sites, split_columns
+from ...model.krylov import energy
+from .parts import Moments, Prior, Summary
+from .posterior import Posterior
+from .sites import Sites
 
-_RATE = 0.7  # of the way to their new values that the sites move in an iteration
-_WARM_UP = 3  # iterations before the prior is learned; the first cavities say too little
+Outcome = Literal["converged", "max_iter", "stalled", "diverged"]
+
+RATE, POOLED_RATE = 0.7, 0.8  # of the way to their new values that sites move; a shared variance is steadier
+_SLOWING, _SLOWEST = 0.8, 0.2  # the factor on the rate for each iteration without progress, and its floor
+_WARM_UP = 3  # iterations from cold before the prior is learned; the first cavities say too little
 _PATIENCE = 15  # iterations without progress, after which a run is given up
+_POOLED_PATIENCE = 30  # iterations without a fast fall in error; where pooling holds, a run needs a dozen
 _TOLERANCE = 3e-3  # the mean's squared change over its expected squared error, once a run has settled
-_CALM = 0.03  # the same, for a run that has stopped making progress
-_CREEPING = 25  # iterations, after which a run had better settle and let other priors start from it
-_DIVERGED = 100.0  # times the error of predicting y as zero
-_SWOLLEN = 3.0  # times the power that y implies for the coefficients
-
-
-class Prior(Protocol):
-    """What propagation needs of a prior."""
-
-    field: Field
-    n_parameters: int
-
-    def infer(self, tasks: list[Sites]) -> None:
-        """From the tasks' cavities, fill in their posterior `mean` and `variance`."""
-
-    def learn(self) -> None:
-        """Move the prior's parameters towards the last posterior."""
-
-    def support_probability(self, tasks: list[Sites]) -> Array:
-        """Each atom's, under the last posterior."""
-
-    def findings(self) -> dict[str, Any]:
-        """What was learned, for the result's details."""
+_VAGUE = 0.1  # an expected NMSE above which wider error bars excuse no more change
+_CALM, _CALM_AFTER = 0.03, 5  # the tolerance for a run that has made no progress for so many iterations
+_CREEPING = 25  # iterations, beyond which the tolerance grows: other priors can start from a run near its end
+_FALLING = 0.9  # while the errors shrink faster than this, weaker clusters may yet come out of the noise
+_EXACT = 1e-8  # an NMSE near the least that products in single precision can reach
+_DIVERGED = 5.0  # times the error of predicting y as zero
+_SWOLLEN = 100.0  # times the power that y implies for the coefficients
+_AMPLE = 1 / 3  # the share of spare measurements with which any start would reach a clear signal
+_TRIAL = 2  # iterations from a rival's sites, after which a run must keep up with it
+_BEHIND, _BEHIND_BY_CHANCE = (
+    1.03,
+    5.0,
+)  # the rival's prediction error times this, plus so many standard errors
 
 
 @dataclass(frozen=True)
 class Run:
     """What one prior made of the measurements."""
 
-    posterior: Posterior
-    converged: bool
+    tasks: list[Sites]
+    summary: Summary
+    outcome: Outcome
     prediction_errors: list[float]  # each iteration's leave-one-out error on y, relative to its power
-    expected_error: float  # relative to the signal's energy
-    spare: float  # measurements beyond the fit's degrees of freedom, in the task that has fewest
-    score: float  # log evidence, or what stands in for it
-    sites: list[tuple[Array, Array]]  # each task's (a, d), from which another run can start
-    findings: dict[str, Any]
+
+    @property
+    def converged(self) -> bool:
+        return self.outcome == "converged"
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        means, variances = zip(*(task.posterior() for task in self.tasks), strict=True)
+        noise = np.array([task.noise.variance for task in self.tasks])
+        return Posterior(np.hstack(means), np.stack(variances, axis=1), self.summary.support, noise)
+
+    @cached_property
+    def expected_error(self) -> float:
+        """Relative to the signal's energy."""
+        error = float(self.posterior.variance.sum(axis=0) @ [task.n_columns for task in self.tasks])
+        return error / (error + energy(self.posterior.mean))
+
+    @property
+    def spare(self) -> float:
+        """The residual degrees of freedom, in the task that has fewest."""
+        return min(task.spare for task in self.tasks)
+
+    @property
+    def spare_share(self) -> float:
+        """The same, as a share of the measurements."""
+        return min(task.spare / task.task.n_rows for task in self.tasks)
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether it predicted y well and still did not settle, as among alike columns."""
+        return self.outcome in ("stalled", "diverged") and min(self.prediction_errors) < _VAGUE
+
+    @property
+    def is_starved(self) -> bool:
+        """Whether the fit uses up most of the measurements."""
+        return self.spare_share < _AMPLE
+
+    @cached_property
+    def prediction_error(self) -> float:
+        """The last; or for a run that still wanders, the worst of late."""
+        errors = self.prediction_errors[-1 if self.converged else -_CALM_AFTER :]
+        return max(errors) * sum(task.optimism for task in self.tasks) / len(self.tasks)
+
+    @cached_property
+    def log_evidence(self) -> float:
+        """It holds only at a fixed point. NaN where the step or the prior cannot give it."""
+        if math.isnan(self.summary.log_evidence):
+            return math.nan
+        log_evidence = self.summary.log_evidence + sum(task.log_evidence() for task in self.tasks)
+        return log_evidence - (0 if self.converged else math.inf)
 
 
 def propagate(
     tasks: list[Sites],
-    prior: Prior,
+    make_prior: Callable[[list[Moments]], Prior],
+    damping: float,
     max_iter: int,
     before_iteration: Callable[[], None],
-    *,
-    rate: float | None = None,
     rival: Run | None = None,
 ) -> Run | None:
-    """Alternate the linear-Gaussian step with the prior.
+    """Alternate the linear-Gaussian step with the prior, at `damping` times the usual rate.
 
-    Given a rival, it starts where that ended, and is dropped if it soon predicts y clearly worse. A run
-    that does not settle wanders among explanations, and gives the mixture of the sound ones. The answer
-    is None for a run that was dropped or had no sound iterate.
+    A run that goes on from a rival's sites is dropped, as None, if it soon predicts y clearly worse.
     """
-    if rival:
-        for task, (a, d), noise in zip(tasks, rival.sites, rival.posterior.noise, strict=True):
-            task.resume(a, d, noise, rival.prediction_errors[-1])
-    rate = rate or min(map(_usual_rate, tasks))
+    is_pooled = all(task.is_pooled for task in tasks)
+    rate = damping * (POOLED_RATE if is_pooled else RATE)
     warm_up = 1 if rival else _WARM_UP
-    wandering = Mixture([task.n_columns for task in tasks])
+    margin = _BEHIND + _BEHIND_BY_CHANCE / math.sqrt(sum(task.task.y.size for task in tasks))
     errors: list[float] = []
-    least_change = last_error = math.inf
-    stalled, converged, is_sound = 0, False, False
+    outcome: Outcome = "max_iter"
+    least_change, last_error, stalled, slow = math.inf, math.inf, 0, 0
     for iteration in range(max_iter):
         before_iteration()
+        cavities = [task.measure() for task in tasks]
+        predicted = sum(task.prediction_error for task in tasks) / len(tasks)
+        is_falling = iteration == 0 or predicted < _FALLING * errors[-1]
+        if rival and iteration >= _TRIAL and not is_falling:
+            corrected = sum(task.prediction_error * task.optimism for task in tasks) / len(tasks)
+            if not corrected < margin * rival.prediction_error:
+                return None
+        if iteration == 0:
+            prior = make_prior(cavities)
+        elif not predicted < _DIVERGED:
+            outcome = "diverged"
+            break
         if iteration >= warm_up:
             prior.learn()
-        predicted = sum(task.measure() for task in tasks) / len(tasks)
-        if rival and iteration >= 2:
-            is_catching_up = predicted < 0.85 * errors[-1]
-            if predicted > _margin(tasks) * rival.prediction_errors[-1] and not is_catching_up:
-                return None
-        if not predicted < _DIVERGED:
-            is_sound = False
-            break
+        if iteration >= warm_up and any(task.step.least_noise for task in tasks):
+            prior.infer(cavities)  # beside a measured step a second round is free, and saves iterations
+            prior.learn()
         errors.append(predicted)
-        prior.infer(tasks)
-        moves = (task.move(rate if iteration or rival else 1.0) for task in tasks)
-        change, energy, error = map(math.fsum, zip(*moves, strict=True))
+        moves = (
+            task.move(posterior, rate if iteration or rival else 1.0)
+            for task, posterior in zip(tasks, prior.infer(cavities), strict=True)
+        )
+        change, found, error = map(math.fsum, zip(*moves, strict=True))
 
-        change *= (_RATE / min(rate, _RATE)) ** 2  # so that damping cannot pass for convergence
-        stalled = 0 if change < least_change or predicted == min(errors) else stalled + 1
-        least_change = min(least_change, change)
-        allowed = _CALM * error if stalled > 4 else _TOLERANCE * min(error, 0.1 * (energy + error))
+        if iteration and not found < _SWOLLEN * sum(task.mean.size for task in tasks):
+            outcome = "diverged"
+            break
+        change *= (RATE / min(rate, RATE)) ** 2  # so that damping cannot pass for convergence
+        if iteration or not rival:  # a run's first change is from its rival's mean
+            stalled = 0 if change < least_change or predicted == min(errors) else stalled + 1
+            least_change = min(least_change, change)
+        allowed = (
+            _CALM * error if stalled >= _CALM_AFTER else _TOLERANCE * min(error, _VAGUE * (found + error))
+        )
         allowed *= max(iteration / _CREEPING, 1) ** 2
-        # While the error bars still shrink fast, weaker clusters may yet come out of the noise.
-        is_still, last_error = change < allowed and error > 0.8 * last_error, error
-        converged = iteration > warm_up + 1 and predicted < 2 and all(task.fits for task in tasks)
-        converged &= is_still or error + change < 1e-10 * energy
-        is_sound = predicted < 2 and energy < _SWOLLEN * sum(task.mean.size for task in tasks)
-        if converged or stalled >= _PATIENCE:
+        slow += error > _FALLING**2 * last_error
+        is_still, last_error = change < allowed and not is_falling and error > _FALLING * last_error, error
+        is_still |= error + change < _EXACT * found
+        if is_still and iteration > warm_up + 1 and all(task.fits for task in tasks):
+            outcome = "converged"
+            break
+        if stalled >= _PATIENCE or (is_pooled and slow >= _POOLED_PATIENCE):
+            outcome = "stalled"
             break
         if stalled > 1:
-            rate = max(rate * 0.8, 0.2)
-            if is_sound:
-                wandering.add(_posterior(tasks, prior), 1 / predicted)
-
-    if converged or (is_sound and (stalled <= 1 or not wandering.weight)):
-        return _finish(tasks, prior, _posterior(tasks, prior), converged, errors)
-    if not wandering.weight:
-        return None
-    mixed = wandering.posterior
-    parts = zip(tasks, split_columns(mixed.mean, tasks), mixed.variance.T, strict=True)
-    mean = np.hstack([task.reconcile(mean, variance) for task, mean, variance in parts])
-    return _finish(tasks, prior, replace(mixed, mean=mean), False, errors)
-
-
-def ridge(tasks: list[Sites]) -> Run:
-    """The last resort, which cannot diverge: the posterior under the first sites, N(0, 1) for every atom."""
-    errors = [sum(task.measure() for task in tasks) / len(tasks)]
-    gains = [(1 / (1 + task.v))[task.groups] for task in tasks]
-    posterior = Posterior(
-        np.hstack([gain[:, None] * task.r for gain, task in zip(gains, tasks, strict=True)]),
-        1 - np.stack(gains, axis=1),
-        np.ones(len(gains[0])),
-        np.array([task.noise for task in tasks]),
-    )
-    return Run(posterior, False, errors, 1.0, 0.0, -math.inf, [], {})
-
-
-def _usual_rate(task: Sites) -> float:
-    """A variance that many atoms share is steadier than each one's own, unless their columns are alike."""
-    if not task.is_pooled:
-        return _RATE
-    return 0.4 if task.is_delicate else 0.8
-
-
-def _margin(tasks: list[Sites]) -> float:
-    """A ratio of prediction errors that chance does not explain, with this many measurements."""
-    return 1.03 + 5 / math.sqrt(sum(task.y.size for task in tasks))
-
-
-def _posterior(tasks: list[Sites], prior: Prior) -> Posterior:
-    return Posterior(
-        np.hstack([task.consistent_mean for task in tasks]),
-        np.stack([task.widened_variance for task in tasks], axis=1),
-        prior.support_probability(tasks),
-        np.array([task.noise for task in tasks]),
-    )
-
-
-def _finish(
-    tasks: list[Sites], prior: Prior, posterior: Posterior, converged: bool, errors: list[float]
-) -> Run:
-    error = float(posterior.variance.sum(axis=0) @ [task.n_columns for task in tasks])
-    return Run(
-        posterior,
-        converged,
-        errors,
-        expected_error=error / (error + float(np.vdot(posterior.mean, posterior.mean).real)),
-        spare=min(task.spare for task in tasks),
-        score=_score(tasks, prior, converged, errors),
-        sites=[(task.a, task.d) for task in tasks],
-        findings={**prior.findings(), **prior.field.findings()},
-    )
-
-
-def _score(tasks: list[Sites], prior: Prior, converged: bool, errors: list[float]) -> float:
-    """How well a run explains y, in nats, less a charge for each learned parameter."""
-    half = 1.0 if np.iscomplexobj(tasks[0].y) else 0.5
-    if not prior.field.wiring.is_loopy:
-        if not converged:  # the evidence holds only at a fixed point
-            return -math.inf
-        return (
-            prior.field.log_evidence() + sum(task.log_evidence(half) for task in tasks) - prior.n_parameters
-        )
-    # With loops the prior's normaliser is out of reach, so cross-validation stands in for the evidence.
-    # It cannot tell noise from a faint white scene, so a near tie goes to the simpler prior.
-    prediction_error = errors[-1] if converged else max(errors[-5:])
-    n_measured = sum(task.y.size for task in tasks)
-    return -half * n_measured * (math.log(prediction_error) + 0.002 * prior.n_parameters) - prior.n_parameters
+            rate = min(max(rate * _SLOWING, _SLOWEST), rate)
+    return Run(tasks, prior.summary(), outcome, errors)

@@ -1,171 +1,162 @@
-"""The search among candidate priors: which to try, when to stop, and how to weigh them."""
+"""The search through the table of candidates, and the one rule that stops it."""
 
 import math
-from collections.abc import Callable, Generator
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Self
 
-from ...gaussian import dense_step, is_coherent, is_dense_affordable, quickest_sound_step
-from ...model.problem import Problem
-from . import starts
+import numpy as np
+
+from ...gaussian import MeasuredStep, Step, dense_cost, dense_step, is_exact_affordable, pooled_step
+from ...model.problem import Problem, Task
+from . import weighing
+from .candidates import Candidate, Standing
+from .check import is_pooling_sound
 from .field import Wiring
+from .noise import WhiteNoise
+from .parts import Moments, Prior, Setting
 from .posterior import Mixture, Posterior
-from .propagation import Run, propagate, ridge
-from .sites import Sites
-from .starts import Graded, SpikeAndSlab, Start
+from .propagation import Run, propagate
+from .sites import Caution, Sites
+from .units import Units, has_unlike_columns, lengths, likeliest_units
 
 _DECISIVE = 2e-3  # an expected NMSE that leaves other priors little to gain
 _SPARE = 3  # measurements that a fit must leave unexplained before its small residual counts for anything
-_RESOLVED = 0.05  # an expected NMSE that shows the signal well enough to start other priors from
-_STARVED = 0.25  # one that, with no measurements to spare, shows that there are too few
-_DOUBTFUL = 0.02  # one that a chance fit to too few measurements can reach
-_LUCK = 12.0  # nats by which such a fit can lead a run that admits to being starved
-_FEW = 200  # measurements; with fewer, where a run ends depends on where it starts
-_TEMPERATURE = 2.0
-_LARGEST_SLAB = 2**18  # coefficients
+_RECHECK = 4.0  # times surer than the last run that was checked, a pooled run must be checked itself
+_USUAL = Caution(limit=2.0, least_noise=0.0)
+_CAUTIOUS = Caution(
+    limit=1.0, least_noise=0.1
+)  # for a first run that diverged, or wandered among alike columns
+_DAMPED = 0.3  # of the usual rate, for one that diverged all the same
+_COSTLY = 1e8  # multiplications in an exact step, about 5 ms
 
 
 class Search:
-    """Runs candidates in order of promise, until one is decisive."""
+    """Runs the first candidate at once, and the others on `explore`."""
 
-    def __init__(self, problem: Problem, max_iter: int, before_iteration: Callable[[], None]) -> None:
-        self.problem, self.max_iter, self.before_iteration = problem, max_iter, before_iteration
-        self.wiring = Wiring(problem.adjacency)
-        self.steps = [quickest_sound_step(task.sensing, task.y.shape[1]) for task in problem.tasks]
-        self.n_rows = min(len(task.y) for task in problem.tasks)
+    def __init__(
+        self,
+        problem: Problem,
+        candidates: Mapping[str, Candidate],
+        max_iter: int,
+        rng: np.random.Generator,
+        before_iteration: Callable[[], None],
+    ) -> None:
+        self.problem, self._candidates, self._max_iter = problem, candidates, max_iter
+        self._rng, self._before_iteration = rng, before_iteration
+        self._wiring = Wiring(problem.adjacency)
+        self._begin(may_pool=True)
+
+    def _begin(self, may_pool: bool) -> None:
+        """Choose the steps and make the first run. If pooled variances fail there, begin again without."""
+        self._is_costly, self._checked, self._caution = False, math.inf, _USUAL
+        self._steps = [self._step(task, may_pool) for task in self.problem.tasks]
         self.runs: dict[str, Run] = {}
-        self._candidates = self._plan()
+        name, *self._untried = self._candidates
+        candidate, units = self._candidates[name], self._first_units()
+        run = self._run(candidate, self._cold(units))
+        assert run is not None
+        if any(task.is_pooled for task in run.tasks) and not run.converged:
+            return self._begin(may_pool=False)
+        if run.is_ambiguous or run.outcome == "diverged":
+            self._caution = _CAUTIOUS
+            run = self._run(candidate, self._cold(units)) or run
+        # A single iteration cannot diverge.
+        for damping, max_iter in ((_DAMPED, None), (1.0, 1)):
+            if run.outcome == "diverged":
+                run = self._run(candidate, self._cold(units), None, damping, max_iter) or run
+        self.has_diverged = len(run.prediction_errors) == 1 < self._max_iter
+        return self._keep(name, run)
+
+    def _step(self, task: Task, may_pool: bool) -> Step:
+        sensing, n_columns = task.sensing, task.y.shape[1]
+        if may_pool and (step := pooled_step(sensing, n_columns)):
+            return step
+        if is_exact_affordable(sensing, n_columns):
+            self._is_costly |= dense_cost(sensing) > _COSTLY
+            return dense_step(sensing)
+        self._is_costly = True
+        return MeasuredStep(sensing, self.problem.structure, self.problem.is_complex, self._rng)
+
+    def _first_units(self) -> Units:
+        if not has_unlike_columns(self.problem):
+            return "caller's"
+        tasks = self._cold("caller's")
+        for task in tasks:
+            task.measure()
+        return likeliest_units(tasks, self.problem.structure)
+
+    def _cold(self, units: Units | None) -> list[Sites]:
+        """Fresh sites, in these units or else in the best run's."""
+        return [
+            Sites(
+                task,
+                step,
+                WhiteNoise.start(task),
+                task.sensing.once(lengths, units, self.problem.structure)
+                if units
+                else self.best.tasks[index].lengths,
+                self._caution,
+            )
+            for index, (task, step) in enumerate(zip(self.problem.tasks, self._steps, strict=True))
+        ]
+
+    def _run(
+        self,
+        candidate: Candidate,
+        tasks: list[Sites],
+        rival: Run | None = None,
+        damping: float = 1.0,
+        max_iter: int | None = None,
+    ) -> Run | None:
+        def make_prior(cavities: list[Moments]) -> Prior:
+            scales = [each.task.coef_scale * (1 if each.lengths is None else each.lengths) for each in tasks]
+            n_rows = sum(each.task.n_rows for each in tasks) / len(tasks)
+            density = float(rival.summary.support.mean()) if rival else None
+            return candidate.prior(Setting(cavities, scales, self._wiring, n_rows, density))
+
+        damping, max_iter = damping * candidate.damping, max_iter or self._max_iter
+        return propagate(tasks, make_prior, damping, max_iter, self._before_iteration, rival)
+
+    def _keep(self, name: str, run: Run) -> None:
+        self.runs[name] = run
+        scores = weighing.scores(self.problem, self.runs) if len(self.runs) > 1 else {name: 0.0}
+        self.best = self.runs[max(scores, key=scores.__getitem__)]
+        pooled = [task for task in self.best.tasks if task.is_pooled]
+        if pooled and _RECHECK * self.best.expected_error < self._checked:
+            self._checked = self.best.expected_error
+            if not all(is_pooling_sound(task, self._rng) for task in pooled):
+                self._begin(may_pool=False)
 
     @property
-    def best(self) -> Run | None:
-        """The run of the highest score; where none has one, the run that predicts best."""
-        return max(self.runs.values(), key=lambda run: (run.score, -run.prediction_errors[-1]), default=None)
+    def standing(self) -> Standing:
+        """What the candidates' tests look at."""
+        return Standing(self.problem, self._wiring, self.runs, self.best, self._is_costly)
 
-    def settled(self) -> Run | None:
-        """The best run, if it converged."""
+    def _is_decided(self) -> bool:
+        """Whether the best of several runs is nearly exact, with spare measurements that could refute it."""
         best = self.best
-        return best if best and best.converged else None
-
-    def is_decided(self) -> bool:
-        """Whether the best run is nearly exact, with measurements to spare that could have refuted it."""
-        best = self.settled()
-        return best is not None and best.expected_error < _DECISIVE and best.spare >= _SPARE
-
-    def is_clear(self) -> bool:
-        """Whether the best run sees the signal well."""
-        best = self.settled()
-        return best is not None and best.expected_error < _RESOLVED
-
-    def is_resolved(self) -> bool:
-        """Whether the best run sees the signal, as well as the noise allows."""
-        best = self.settled()
-        return best is not None and (self.is_clear() or 2 * best.spare > self.n_rows)
-
-    def is_noise_limited(self) -> bool:
-        """Whether it sees the signal well, with so many measurements over that any start would end there."""
-        best = self.settled()
-        return best is not None and self.is_clear() and 3 * best.spare > self.n_rows
-
-    def _fresh_sites(self) -> list[Sites]:
-        return [Sites(task, step) for task, step in zip(self.problem.tasks, self.steps, strict=True)]
-
-    def attempt(self, name: str, start: Start, **options: Any) -> Run | None:
-        """One run, with `propagate`'s options."""
-        tasks = self._fresh_sites()
-        prior = start(self.wiring, tasks, self.best)
-        run = propagate(tasks, prior, self.max_iter, self.before_iteration, **options)
-        if run:
-            self.runs[name] = run
-        return run
-
-    def use_exact_steps(self) -> bool:
-        """Give every atom its own variance where that is affordable. Says whether anything changed."""
-        before = self.steps
-        self.steps = [
-            dense_step(task.sensing) if is_dense_affordable(task.sensing) else step
-            for task, step in zip(self.problem.tasks, before, strict=True)
-        ]
-        return self.steps != before
+        return (
+            len(self.runs) > 1 and best.converged and best.expected_error < _DECISIVE and best.spare >= _SPARE
+        )
 
     def explore(self) -> Self:
-        """Fill `runs`, unless that is done."""
-        for name, start, options in self._candidates:
-            self.attempt(name, start, **options)
-            if len(self.runs) > 1 and self.is_decided():
-                self._candidates.close()
-        if not self.runs:
-            self.runs["ridge"] = ridge(self._fresh_sites())
+        """Try the other candidates in order, until one is decisive."""
+        while self._untried and not self._is_decided():
+            candidate, standing = self._candidates[name := self._untried.pop(0)], self.standing
+            if not candidate.is_wanted(standing):
+                continue
+            if candidate.is_warm(standing):
+                tasks = [task.resumed(task.noise.resumed(task.prediction_error)) for task in self.best.tasks]
+                run = self._run(candidate, tasks, self.best)
+            else:
+                run = self._run(candidate, self._cold("unit columns" if candidate.has_unit_columns else None))
+            if run and run.outcome != "diverged":
+                self._keep(name, run)
         return self
 
-    def _plan(self) -> Generator[tuple[str, Start, dict[str, Any]]]:
-        """The candidates in order. Each is chosen after the one before has run."""
-        problem, first = self.problem, Graded()
-        is_small = sum(task.y.size for task in problem.tasks) < _FEW
-        if not self.runs:
-            yield "graded", first, {}
-        if not self.settled() and self.use_exact_steps():
-            self.runs.clear()
-            yield "graded", first, {}
-
-        if graded := self.settled():
-            yield "spike and slab", SpikeAndSlab(None, 0.1), {"rival": graded}
-            if self.wiring.degree and not self.wiring.is_loopy:
-                yield "smooth", Graded(4.0, zero_share=0.03, lowest=0.0015), {"rival": graded}
-            # Every later candidate has exact zeros too, so it is of no use if these clearly lost.
-            sparse = self.runs.get("spike and slab")
-            has_lost = sparse is None or (graded.expected_error < _RESOLVED and sparse is not self.best)
-            if has_lost and not is_small:
-                return
-
-        n_columns = problem.columns[-1].stop
-        slabs = (
-            starts.slabs(problem.is_complex, n_columns)
-            if n_columns * problem.n_atoms <= _LARGEST_SLAB
-            else {}
-        )
-        if self.is_resolved():
-            for name, slab in slabs.items():
-                yield name, replace(slab, load=None), {"rival": self.settled()}
-        if self.is_noise_limited():
-            return
-        is_adrift = bool(self.runs) and not self.settled()
-        if is_small or is_adrift:
-            yield "clusters", SpikeAndSlab(0.8, 0.05), {}
-        if is_small or (self.runs and not self.is_resolved()):
-            for name, slab in slabs.items():
-                yield f"{name}, restarted", slab, {}
-        if is_small or is_adrift:
-            yield "isolated", SpikeAndSlab(0.35, 1.0), {"rate": 0.3}
-            yield "long clusters", SpikeAndSlab(0.9, 0.02), {"rate": 0.4}
-            yield "graded, damped", Graded(1.0), {"rate": 0.3}
-            yield "graded, isolated", Graded(0.0), {"rate": 0.4}
-            if modulus := slabs.get("constant modulus"):
-                yield "constant modulus, dense", replace(modulus, widths=(0.15,), load=1.3, affinity=0.03), {}
-                yield "constant modulus, isolated", replace(modulus, load=0.35, affinity=1.0), {"rate": 0.4}
-
-    def weights(self) -> dict[str, float]:
-        """Each run's share of the answer. Scores are tempered, as learning a prior flatters it."""
-        best = self.best
-        assert best is not None
-        is_starved = best.expected_error > _DOUBTFUL and any(
-            run.spare < _SPARE and run.expected_error > _STARVED and run.score > best.score - _LUCK
-            for run in self.runs.values()
-        )
-        # The evidence is rougher where columns are alike.
-        temperature = _TEMPERATURE * (
-            3 if any(is_coherent(task.sensing) for task in self.problem.tasks) else 1
-        )
-        if is_starved or best.score == -math.inf:
-            # Scores then rank little but luck, so every explanation that predicts at all has a say.
-            odds = {name: min(0.5 / run.prediction_errors[-1], 1) for name, run in self.runs.items()}
-        else:
-            odds = {name: math.exp((run.score - best.score) / temperature) for name, run in self.runs.items()}
-        kept = {name: value for name, value in odds.items() if value > 0.01 * max(odds.values())}
-        return {name: value / sum(kept.values()) for name, value in kept.items()}
-
     def posterior(self) -> Posterior:
-        """The runs' posteriors, mixed by their weights."""
+        """The runs' posteriors, mixed by their weights. Their disagreement adds to its variance."""
         mixture = Mixture([task.y.shape[1] for task in self.problem.tasks])
-        for name, weight in self.weights().items():
+        for name, weight in weighing.weights(self.problem, self.runs).items():
             mixture.add(self.runs[name].posterior, weight)
         return mixture.posterior

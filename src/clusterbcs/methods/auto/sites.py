@@ -1,140 +1,148 @@
 """Expectation propagation's state for one task, and its half of an iteration."""
 
 import math
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...gaussian import Step, has_orthogonal_rows, is_coherent
+from ...gaussian import Step
 from ...model.checks import Array
+from ...model.krylov import energy
 from ...model.problem import Task
-from ...model.sensing import FourierSensing
-from . import _kernels
+from . import _sites
+from .parts import Moments, Noise
 
-_FIRST_NOISE = 0.01  # of the power of y
-_LOOSE = 0.003  # of the power of y: a misfit too small to matter to a run that has not settled
+_PLENTIFUL = 0.25  # the share of spare measurements at which a sure atom's site may pass the limit
+_INFLATION = (
+    0.5  # the power of its atoms' surprise by which a shared cavity widens; too narrow a one diverges
+)
+_OVERSHOOT = 1.0  # a misfit, relative to the power of y, past which alike columns have each claimed all of it
+_MISFIT = 2.0  # times the noise: the most that a fixed point's mean leaves of y
+_LOOSE = 0.003  # of the power of y: a further misfit that is too small to keep a run going
+_HIDDEN_POWER = (
+    2  # at a given fit, residuals grow with the cavities' variance, and so squared errors with its square
+)
+_UNSEEN_NOISE = 1  # degrees of freedom; noise that takes up fewer cannot be told from none, and may dominate
+_LEAST_SPARE = 1e-3  # of the spare rows counted, in case the estimate of the dependent ones exceeds them
 
 
-def _first_noise(task: Task) -> float:
-    """Orthogonal rows cannot tell noise from a white scene, so there the start decides.
+class Caution(NamedTuple):
+    """How far the sites are restrained."""
 
-    What even the quietest lines hold is taken for noise; or, in a complete basis, what most atoms hold.
-    """
-    if isinstance(task.sensing, FourierSensing) and task.sensing.kept_share.size >= 8:
-        lines = task.sensing.line_of_row
-        counts, energies = np.bincount(lines), np.bincount(lines, np.mean(abs(task.y) ** 2, axis=1))
-        return max(float(np.quantile(energies[counts > 0] / counts[counts > 0], 0.1)), task.noise_floor)
-    n_rows, n_atoms = task.sensing.shape
-    if n_rows == n_atoms and has_orthogonal_rows(task.sensing):
-        usual = math.log(2) if np.iscomplexobj(task.y) else 0.455  # the median of |N(0, 1)|^2
-        return max(float(np.median(abs(task.sensing.adjoint(task.y)) ** 2)) / usual, task.noise_floor)
-    return _FIRST_NOISE * task.power
+    # An atom in doubt asks for a negative or huge d, whose mean would then throw the others far off.
+    limit: float  # on d, times the atom's mean power
+    least_noise: (
+        float  # as a share of the prediction error; without noise, a slight misfit is a huge surprise
+    )
 
 
 class Sites:
     """A Gaussian N(a, d) in place of each atom's prior, and the cavity N(r, v) that the rest gives it.
 
-    Means have shape (M, columns). Variances have one entry for each of the step's groups of atoms,
-    except the posterior's `variance`, which has one for each atom.
+    Means have shape (M, columns), and variances one entry for each of the step's groups of atoms. All are
+    for unit columns. The prior's coefficients are these divided by `lengths`, unless that is None.
     """
 
-    def __init__(self, task: Task, step: Step) -> None:
-        self.task, self.step, self.y = task, step, task.y
-        self.n_columns = task.y.shape[1]
-        self.groups = step.groups
-        self.noise = task.noise_variance or _first_noise(task)
+    def __init__(self, task: Task, step: Step, noise: Noise, lengths: Array | None, caution: Caution) -> None:
+        self.task, self.step, self.noise, self.lengths = task, copy(step), noise, lengths
+        self.groups, self.n_columns, self.limit = step.groups, task.y.shape[1], caution.limit
+        self._least_noise = max(step.least_noise, caution.least_noise) * task.power
         n_atoms, n_groups = len(self.groups), int(self.groups.max()) + 1
-        self.a, self.r, self.mean, self._last = (
-            np.zeros((n_atoms, self.n_columns), task.y.dtype) for _ in range(4)
+        self.is_pooled = n_groups < n_atoms
+        self.a = np.zeros((n_atoms, self.n_columns), task.y.dtype)
+        self.mean = np.zeros_like(self.a)
+        self.d = np.ones(n_groups) if lengths is None else self._pooled(lengths**2)
+        self.prediction_error, self.misfit, self.optimism = 1.0, 0.0, 1.0
+
+    def resumed(self, noise: Noise) -> Self:
+        """A copy, from which another run can go on."""
+        other = copy(self)
+        other.step, other.noise = copy(self.step), noise
+        other.a, other.d = self.a.copy(), self.d.copy()
+        return other
+
+    def _pooled(self, values: Array) -> Array:
+        return np.bincount(self.groups, values) / np.bincount(self.groups)
+
+    def each(self, values: Array) -> Array:
+        """One value a group, as one an atom."""
+        return values.take(self.groups)
+
+    def measure(self) -> Moments:
+        """Take the step, and give the atoms' cavities in the prior's units."""
+        task, n = self.task, self.n_columns
+        self.solved_noise = max(self.noise.variance, self._least_noise * self.prediction_error)
+        fit = self._fit = self.step.solve(self.noise.y, self.d, self.solved_noise, self.a)
+        q, inflation = np.ascontiguousarray(fit.correlation), _INFLATION * self.is_pooled
+        r, self.v, v, self._surprise = _sites.form_cavity(
+            q.view(q.real.dtype), n, fit.precision, self.a.view(float), self.d, self.groups, inflation
         )
-        self.d, self.v = np.ones(n_groups), np.ones(n_groups)
-        self.variance = np.zeros(n_atoms)
-        self.is_pooled, self._misfit = n_groups < n_atoms, 0.0
-        self.is_delicate = not self.is_pooled or is_coherent(task.sensing)
+        self.r = r.view(self.a.dtype)
 
-    def resume(self, a: Array, d: Array, noise: float, unexplained: float) -> None:
-        """Start from another run's sites. It left this share of the power of y unexplained."""
-        self.a[:], self.d[:], self.noise = a, d, noise
-        if self.task.noise_variance is None and has_orthogonal_rows(self.task.sensing):
-            # That run may have taken noise for a faint scene; give the other reading its chance.
-            self.noise = max(noise, 0.7 * unexplained * self.task.power)
+        # Generalised cross-validation: the mean of diag C^-1 stands for each entry.
+        spare = self.solved_noise * fit.trace
+        self.spare = max(spare - task.n_dependent, _LEAST_SPARE * spare)
+        self._left_out_variance = self.solved_noise * task.n_rows / self.spare
+        self._left_out = fit.whitened * np.float64(self._left_out_variance)
+        self.prediction_error = energy(self._left_out) / (task.y.size * task.power)
 
-    def measure(self) -> float:
-        """Form the cavities. Returns the leave-one-out error on y, relative to predicting zero."""
-        fit = self._fit = self.step.solve(self.y, self.d, self.noise, self.a)
-        self.r = np.ascontiguousarray(fit.correlation)
-        self._surprise = _kernels.form_cavity(
-            self.r.view(float), self.n_columns, fit.precision, self.a.view(float), self.d, self.groups, self.v
-        )
-        if self.is_pooled:
-            # A shared variance can be checked against its atoms. Too small a one is what sets off divergence.
-            self.v *= np.sqrt(np.maximum(self._surprise, 1))
-        # Generalised cross-validation: a site's mean has not seen the measurement that it predicts.
-        return float(len(self.y) * fit.whitened_energy / (fit.trace**2 * self.n_columns * self.task.power))
+        if self.lengths is None:
+            return Moments(self.r, v)
+        return Moments(self.r / self.lengths[:, None], v / self.lengths**2)
 
-    def move(self, rate: float) -> tuple[float, float, float]:
-        """Move towards the posterior that a prior has put in `mean` and `variance`; learn the noise.
+    def move(self, posterior: Moments, rate: float) -> tuple[float, float, float]:
+        """Move towards the sites that give this posterior, and update the noise.
 
         Returns the energies of the mean's change, of the mean, and of its expected error.
         """
-        if self.is_delicate:
-            # Alike columns each claim the same part of y. Their means then overshoot together, and
-            # the step must shrink by as much.
-            residual = self.y - self.task.sensing.forward(self.mean)
-            self._misfit = float(np.vdot(residual, residual).real) / residual.size
-            rate /= math.sqrt(max(self._misfit / self.task.power, 1))
-        if self.task.noise_variance is None:
-            self.noise = self._fit.next_noise(self.noise, self.n_columns, self.task.noise_floor)
-        is_safe = bool(4 * self.spare > len(self.y))
-        r, mean, last, a = (array.view(float) for array in (self.r, self.mean, self._last, self.a))
-        return _kernels.move_sites(
-            r, self.n_columns, self.v, self.groups, mean, self.variance, rate, is_safe, last, a, self.d
+        (mean, variance), last, y = posterior, self.mean, self.noise.y
+        if self.lengths is not None:
+            mean, variance = mean * self.lengths[:, None], variance * self.lengths**2
+        self.mean = mean = np.ascontiguousarray(mean, y.dtype)
+        self.variance = np.ascontiguousarray(variance, float)
+        if not self.is_pooled:
+            self.misfit = energy(y - self.task.sensing.forward(mean)) / y.size
+            rate /= math.sqrt(max(self.misfit / (_OVERSHOOT * self.task.power), 1))
+        self.noise = self.noise.updated(y - self._left_out, self._left_out_variance - self.solved_noise)
+        change, found, error, hidden, used = _sites.move_sites(
+            *(self.r.view(float), self.n_columns, self.v, self.groups, mean.view(float), self.variance, rate),
+            *(
+                self.limit,
+                self.spare > _PLENTIFUL * self.task.n_rows,
+                last.view(float),
+                self.a.view(float),
+                self.d,
+            ),
         )
-
-    def reconcile(self, mean: Array, variance: Array, least_noise: float = _LOOSE) -> Array:
-        """A mean that is no fixed point, moved within its error bars until it explains y.
-
-        `least_noise` is a share of the power of y.
-        """
-        d = np.bincount(self.groups, variance) * len(self.d) / len(self.groups)
-        fit = self.step.solve(
-            self.y, d, max(self.noise, least_noise * self.task.power), np.ascontiguousarray(mean)
-        )
-        return np.asarray(mean + d[self.groups, None] * fit.correlation)
-
-    def log_evidence(self, half: float) -> float:
-        """This task's part of EP's log p(y): log N(y; A a, C) less the sum of log N(r; a, v + d)."""
-        fit, size = self._fit, len(self.groups) / len(self.d)
-        overlap = size * np.sum(self._surprise - np.log(np.maximum(fit.precision, 1e-12)))
-        return half * float(self.n_columns * (overlap - fit.log_det) - fit.quadratic)
-
-    @property
-    def spare(self) -> float:
-        """How many of a column's measurements the fit leaves unexplained: s2 tr C^-1."""
-        return self.noise * self._fit.trace
-
-    @property
-    def consistent_mean(self) -> Array:
-        """`mean`, corrected where alike columns leave it within its error bars but far from explaining y."""
-        is_off = self._misfit > 2 * self.noise and not self.is_pooled and is_coherent(self.task.sensing)
-        return self.reconcile(self.mean, self.variance, 0.0) if is_off else self.mean
-
-    @property
-    def widened_variance(self) -> Array:
-        """`variance`, allowing as Student's t does for a noise level learned from few spare measurements."""
-        if self.task.noise_variance is not None:
-            return self.variance
-        freedom = self.spare * self.a.view(float).shape[1]
-        if freedom < 1 and len(self.y) >= len(self.a):
-            # An inverted square matrix fits the noise too, which can hide one unknown's worth of error.
-            return self.variance * max(3, np.mean(abs(self.mean) ** 2) / self.variance.sum())
-        return self.variance * (1 + 2 / max(freedom - 2, 1))
+        # Each degree of freedom that the limit hides would widen every cavity by one part in K - used.
+        self.optimism = (1 + hidden / max(self.task.n_rows - used, 1)) ** _HIDDEN_POWER
+        return change, found, error
 
     @property
     def fits(self) -> bool:
         """Whether the posterior mean explains y as it must at a fixed point: to about the noise."""
-        return self.is_pooled or self._misfit < 2 * self.noise + _LOOSE * self.task.power
+        return self.misfit < _MISFIT * self.solved_noise + _LOOSE * self.task.power
 
+    def posterior(self) -> Moments:
+        """The last, for unit columns."""
+        mean, variance = self.mean, self.variance
+        if self.misfit > _MISFIT * self.solved_noise:
+            # Among alike columns, a mean can lie within every atom's error bars and still be far from y.
+            fit = copy(self.step).solve(self.noise.y, variance, self.solved_noise, mean)
+            mean = mean + variance[:, None] * fit.correlation
+        if self.spare < _UNSEEN_NOISE and not self.is_pooled and self.task.noise_variance is None:
+            fit = self.step.solve(self.noise.y[:, :1], self.d, self.solved_noise * _UNSEEN_NOISE / self.spare)
+            variance = np.maximum(variance, fit.posterior_variance(self.d))
+        return Moments(mean, variance * self.noise.widening(self.spare) * self.optimism)
 
-def split_columns(mean: Array, tasks: list[Sites]) -> list[Array]:
-    """Each task's columns of an (M, columns) array."""
-    return np.hsplit(mean, np.cumsum([task.n_columns for task in tasks])[:-1])
+    def log_evidence(self) -> float:
+        """This task's part of EP's log p(y): log N(y; A a, C) less the sum of log N(r; a, v + d)."""
+        fit, n_atoms, half = self._fit, len(self.groups), 1 if np.iscomplexobj(self.a) else 0.5
+        log_precision = np.log(np.maximum(fit.precision, _sites.LEAST_PRECISION))
+        overlap = n_atoms * np.mean(self._surprise - log_precision)
+        if self.lengths is not None:  # the prior's density is in its own units
+            overlap -= 2 * np.log(self.lengths).sum()
+        log_det = fit.log_det - self.task.n_dependent * math.log(self.solved_noise)
+        constant = (n_atoms - self.task.n_rows) * math.log(math.pi / half)
+        return half * float(self.n_columns * (overlap + constant - log_det) - fit.quadratic)

@@ -1,13 +1,11 @@
 """Spike-and-slab priors whose slab is learned: a few values, one sign, or a constant modulus."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import i0e, i1e
 
 from ...model.checks import Array
 from .field import Field
-from .sites import Sites
+from .parts import Moments, Summary
 
 _PRIOR_VALUES = 4.0  # how many observed coefficients the starting slab is worth
 
@@ -15,30 +13,24 @@ _PRIOR_VALUES = 4.0  # how many observed coefficients the starting slab is worth
 class Slab:
     """An active atom's coefficients are drawn one by one from a mixture of Gaussians about `centres`.
 
-    With `any_phase`, each centre stands for the whole circle of its modulus. The slab lives in the
-    caller's units, since unit columns would smear its values, times a learned scale for each task.
+    With `any_phase`, each centre stands for the whole circle of its modulus. Each task has a
+    learned scale.
     """
 
-    def __init__(
-        self, field: Field, tasks: list[Sites], scales: Array, centres: Array, widths: Array, any_phase: bool
-    ) -> None:
+    def __init__(self, field: Field, scales: Array, centres: Array, widths: Array, any_phase: bool) -> None:
         self.field, self.any_phase = field, any_phase
         self.centres, self.spread = centres, widths**2
         self.weights = np.full(len(centres), 1 / len(centres))
         self.scales = scales / self._size()
-        self.n_parameters = 1 + 3 * len(centres)
-        norms = [task.task.sensing.column_norms[:, None, None] for task in tasks]
-        self._units = [norm / np.sqrt(np.mean(norm**2)) for norm in norms]
-        self._half = 1.0 if np.iscomplexobj(tasks[0].y) else 0.5
 
     def _size(self) -> float:
         return float(np.sqrt(self.weights @ (abs(self.centres) ** 2 + self.spread)))
 
-    def _components(self, r: Array, total: Array) -> tuple[Array, Array, Array]:
+    def _components(self, r: Array, total: Array, half: float) -> tuple[Array, Array, Array]:
         """For each component: its log likelihood, and its centre's posterior mean and variance."""
         if not self.any_phase:
             return (
-                -self._half * (np.log(total) + abs(r - self.centres) ** 2 / total),
+                -half * (np.log(total) + abs(r - self.centres) ** 2 / total),
                 self.centres,
                 np.zeros(1),
             )
@@ -48,12 +40,13 @@ class Slab:
         score = np.log(bessel / total) - (abs(r) - self.centres) ** 2 / total
         return score, np.sign(r) * length * self.centres, self.centres**2 * (1 - length**2)
 
-    def infer(self, tasks: list[Sites]) -> None:
-        scores, half, states = np.zeros((2, len(self.field.scores))), self._half, []
-        for task, units, scale in zip(tasks, self._units, self.scales, strict=True):
-            unit = units * scale
-            r, v = task.r[..., None] / unit, task.v[task.groups, None, None] / abs(unit) ** 2
-            score, centre, doubt = self._components(r, v + self.spread)
+    def infer(self, cavities: list[Moments]) -> list[Moments]:
+        self._means = [r for r, _ in cavities]
+        scores, states = np.zeros((2, len(self.field.scores))), []
+        half = 1.0 if np.iscomplexobj(self._means[0]) else 0.5
+        for cavity, unit in zip(cavities, self.scales, strict=True):
+            r, v = cavity.mean[..., None] / unit, cavity.variance[:, None, None] / abs(unit) ** 2
+            score, centre, doubt = self._components(r, v + self.spread, half)
             peak = score.max(axis=2, keepdims=True)
             shares = np.exp(score - peak) * self.weights
             total = shares.sum(axis=2, keepdims=True)
@@ -68,22 +61,20 @@ class Slab:
         self.field.update(write_scores)
 
         idle, active = self.field.beliefs.T[:2, :, None, None]
-        self._sums = []
-        for task, (unit, r, v, shares, centre, doubt) in zip(tasks, states, strict=True):
+        self._sums, posteriors = [], []
+        for unit, r, v, shares, centre, doubt in states:
             shares, gain, miss = shares * active, self.spread / (v + self.spread), r - centre
             means = centre + gain * miss
             mean = (shares * means).sum(axis=2, keepdims=True)
             within = abs(means - mean) ** 2 + gain * v + (1 - gain) ** 2 * doubt
             variance = (shares * within).sum(axis=2, keepdims=True) + idle * abs(mean) ** 2
-            task.mean[:], task.variance[:] = (
-                (unit * mean)[..., 0],
-                (abs(unit) ** 2 * variance).mean(axis=(1, 2)),
-            )
+            posteriors.append(Moments(unit * mean[..., 0], abs(unit) ** 2 * variance.mean(axis=(1, 2))))
 
             pull = shares / (v + self.spread)
             target = (r * centre.conj()).real / self.centres if self.any_phase else r
             terms = shares, pull, pull * target, pull * gain * (abs(miss) ** 2 + doubt)
             self._sums.append([term.sum(axis=(0, 1)) for term in terms])
+        return posteriors
 
     def learn(self) -> None:
         """Weighted least squares for the scales and centres, and MacKay's fixed point for the widths."""
@@ -103,14 +94,17 @@ class Slab:
         ratio = (scatter.sum(axis=0) + 2) / (self.spread * pull.sum(axis=0) + 2)
         self.spread = np.maximum(self.spread * ratio.clip(0.5, 2), 1e-12)
 
-    def support_probability(self, tasks: list[Sites]) -> Array:
-        return self.field.beliefs[:, 1].astype(float)
-
-    def findings(self) -> dict[str, Any]:
-        """The slab, scaled to unit power."""
+    def summary(self) -> Summary:
+        """The slab in its findings is scaled to unit power."""
         size = self._size()
-        return {
+        slab = {
             "slab_centres": self.centres / size,
             "slab_weights": self.weights,
             "slab_widths": np.sqrt(self.spread) / size,
         }
+        return Summary(
+            self.field.beliefs[:, 1].astype(float),
+            self.field.log_evidence(self._means),
+            1 + 3 * len(self.centres),
+            slab | self.field.findings(),
+        )

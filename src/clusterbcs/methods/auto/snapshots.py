@@ -16,12 +16,13 @@ from ...model.checks import Array
 from ...model.problem import Problem, Task
 from .posterior import Posterior
 from .search import Search
-from .starts import Graded
 
 _ALIKE = 0.65  # of the effective number of columns that independent ones would have
 _STRONG = 1 / 6  # of the first component's power
 _MOST_COLUMNS = 4096  # the rotation is a square matrix of this side
 _AGREED = 4.0  # times the claimed squared error
+_LENIENT = 4.0  # times the noise found by graded levels, which take up some of it
+_STANDARD_ERRORS = 3.0  # of a learned noise variance
 
 
 class _Part(NamedTuple):
@@ -50,7 +51,7 @@ def _part(task: Task, rows: Array) -> _Part:
     y = task.y @ rows.conj().T
     scale = math.sqrt(float(np.mean(abs(y) ** 2)) / task.power)
     noise = task.noise_variance and task.noise_variance / scale**2
-    return _Part(Task(task.sensing, y / scale, noise, task.y_scale * scale), scale, rows)
+    return _Part(Task(task.sensing, y / scale, noise, task.y_scale * scale, task.n_dependent), scale, rows)
 
 
 class Snapshots:
@@ -60,22 +61,22 @@ class Snapshots:
         self.problem = problem
         self.parts = [_parts(task) for task in problem.tasks]
 
-    def search(self, new_search: Callable[[Problem], Search]) -> Search:
+    def search(self, given: Search, new_search: Callable[[Problem], Search]) -> Search:
         """The finished search: on the columns as given, unless the strong components alone contradict it."""
-        given = new_search(self.problem)
         if all(parts[0].rows is None for parts in self.parts):
             return given.explore()
         strong = new_search(self._posed(1))
-        given.attempt("graded", Graded())
-        strong.attempt("graded", Graded())
         if self._agree(given, strong) and self._agree(given.explore(), strong):
             return given
-        # Weak components help where they hold signal, and mislead where they do not. Graded levels take
-        # up some of the noise, so the first look is lenient.
-        if self._is_rest_noise(strong, 4) and strong.explore().is_clear() and self._is_rest_noise(strong, 1):
+        # Weak components help where they hold signal, and mislead where they do not.
+        if (
+            self._is_rest_noise(strong, _LENIENT)
+            and strong.explore().standing.is_clear()
+            and self._is_rest_noise(strong, 1)
+        ):
             return strong
         whole = new_search(self._posed(2)).explore()
-        if whole.is_resolved():
+        if whole.standing.is_resolved():
             return whole
         return strong if self._is_rest_noise(strong.explore(), 1) else whole
 
@@ -84,8 +85,6 @@ class Snapshots:
 
     def _agree(self, given: Search, strong: Search) -> bool:
         """Whether the second's mean lies within the first's error bars."""
-        if not (given.runs and strong.runs):
-            return False
         claimed, seen = given.posterior(), strong.posterior()
         for index, (part, *_) in enumerate(self.parts):
             if part.rows is not None:
@@ -98,10 +97,8 @@ class Snapshots:
     def _is_rest_noise(self, strong: Search, leniency: float) -> bool:
         """Whether the weak components are no louder than the noise found in the strong, within its error."""
         best = strong.best
-        if best is None:
-            return False
         for (part, *rest), noise in zip(self.parts, best.posterior.noise, strict=True):
-            doubt = 3 * math.sqrt(2 / max(best.spare * part.task.y.shape[1], 2))
+            doubt = _STANDARD_ERRORS * math.sqrt(2 / max(best.spare * part.task.y.shape[1], 2))
             loudest = leniency * (1 + doubt) * noise * part.scale**2
             if any(weak.scale**2 * weak.task.power > loudest for weak in rest):
                 return False

@@ -1,16 +1,21 @@
-"""The candidate priors, each as it starts before learning."""
+"""The built-in priors, each as it starts before learning."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
+from ...model.krylov import mean_power
 from ._kernels import WIDTH
-from .field import Field, Wiring
+from .field import Field
 from .levels import Levels
-from .propagation import Prior, Run
-from .sites import Sites, split_columns
+from .parts import Prior, Setting
 from .slabs import Slab
+
+_LOOPY_LOWEST = 0.015  # a field with loops starts with equal weights, so lower rungs would tilt it to a blank
+_HIGHEST, _LEAST_HIGHEST = 0.3, 3.0  # the top rung: this share of the strongest atom, or so many mean powers
+_TAIL = 0.3  # the power of a rung's variance by which its share of the atoms falls
+_JUMP = 1.4  # the power of a jump in level that it costs: between the slides' total variation and Tikhonov
+_DENSEST_COLD, _DENSEST = 0.5, 0.9  # shares of active atoms; some must be left to learn the zeros from
 
 
 @dataclass(frozen=True)
@@ -25,87 +30,73 @@ class Graded:
     zero_share: float = 0.5
     lowest: float = 0.0004  # of the mean power
 
-    def __call__(self, wiring: Wiring, tasks: list[Sites], hint: Run | None) -> Prior:
-        matched = (task.task.sensing.adjoint(task.y) for task in tasks)
-        peak = max(np.mean(abs(output) ** 2, axis=1).max() for output in matched)
-        # A field with loops starts with equal weights, so rungs far down would tilt it to a blank scene.
-        lowest = 0.015 if wiring.is_loopy else self.lowest
-        logs = np.linspace(np.log(lowest), np.log(max(0.1 * peak, 3.0)), WIDTH - 1)
-        heights = np.r_[2 * logs[0] - logs[1], logs]  # zero sits one rung below the lowest
-        shares = np.exp(-0.3 * logs)
-        affinity = np.exp(-2 * self.coupling * abs((heights[:, None] - heights) / 2) ** 1.4)
-        field = Field(wiring, np.r_[self.zero_share, (1 - self.zero_share) * shares / shares.sum()], affinity)
-        return Levels(field, np.r_[0, np.exp(logs)], len(tasks))
+    def __call__(self, setting: Setting) -> Prior:
+        peak = max(np.max(mean_power(r) / (1 + v)) for r, v in setting.cavities)
+        lowest = _LOOPY_LOWEST if setting.wiring.is_loopy else self.lowest
+        logs = np.linspace(np.log(lowest), np.log(max(_HIGHEST * peak, _LEAST_HIGHEST)), WIDTH - 1)
+        heights = (
+            np.r_[2 * logs[0] - logs[1], logs] / 2
+        )  # log deviations; zero sits one rung below the lowest
+        shares = np.exp(-_TAIL * logs)
+        affinity = np.exp(-2 * self.coupling * abs(heights[:, None] - heights) ** _JUMP)
+        occupancy = np.r_[self.zero_share, (1 - self.zero_share) * shares / shares.sum()]
+        return Levels(
+            Field(setting.wiring, occupancy, affinity), np.r_[0, np.exp(logs)], len(setting.cavities)
+        )
 
 
 @dataclass(frozen=True)
 class SpikeAndSlab:
     """The letter's prior: zero or one Gaussian.
 
-    It starts with `load` active atoms for each measurement, or as many as the hint found if that is
-    None. An `affinity` of one between zero and active means no clusters.
+    From cold it starts with `load` active atoms for each measurement. An `affinity` of one between zero and
+    active means no clusters.
     """
 
-    load: float | None
-    affinity: float
+    load: float = 0.8
+    affinity: float = 0.05
 
-    def two_states(self, wiring: Wiring, tasks: list[Sites], hint: Run | None) -> tuple[Field, float]:
+    def two_states(self, setting: Setting) -> tuple[Field, float]:
         """The field, and the share of atoms that it expects to be active."""
-        if self.load is None and hint:
-            density = float(np.clip(hint.posterior.support.mean(), 0.5 / wiring.n_atoms, 0.9))
+        wiring = setting.wiring
+        if setting.density is None:
+            density = min(self.load * setting.n_rows / wiring.n_atoms, _DENSEST_COLD)
         else:
-            density = min((self.load or 1) * np.mean([len(task.y) for task in tasks]) / wiring.n_atoms, 0.5)
-        # With more than two neighbours to agree with, each may count for less.
+            density = min(max(setting.density, 0.5 / wiring.n_atoms), _DENSEST)
+        # With twice the neighbours to agree with, each counts for half.
         affinity = self.affinity**0.5 if wiring.is_loopy else self.affinity
         return Field(
-            wiring, np.array([1 - density, density]), np.array([[1.0, affinity], [affinity, 1.0]])
+            wiring, np.array([1 - density, density]), np.array([[1, affinity], [affinity, 1]])
         ), density
 
-    def __call__(self, wiring: Wiring, tasks: list[Sites], hint: Run | None) -> Prior:
-        field, density = self.two_states(wiring, tasks, hint)
-        return Levels(field, np.array([0, 1 / density]), len(tasks))
+    def __call__(self, setting: Setting) -> Prior:
+        field, density = self.two_states(setting)
+        return Levels(field, np.array([0, 1 / density]), len(setting.cavities))
 
 
 @dataclass(frozen=True)
 class Values:
     """A learned slab, which can pin down more active atoms than there are measurements.
 
-    A pattern of `centres` that repeats `symmetry` times round the circle is first turned to face the
-    hint's values; a symmetry of zero stands for every phase. The rest is as for `SpikeAndSlab`.
+    Complex centres that repeat `symmetry` times round the circle are first turned to face the strongest
+    cavities; a symmetry of zero stands for every phase. The rest is as for `SpikeAndSlab`.
     """
 
-    centres: tuple[complex, ...]
+    real_centres: tuple[float, ...]
+    complex_centres: tuple[complex, ...]
+    symmetry: int
     widths: tuple[float, ...] = (0.3,)
-    symmetry: int = 1
-    load: float | None = 1.0
+    load: float = 1.0
     affinity: float = 0.05
 
-    def __call__(self, wiring: Wiring, tasks: list[Sites], hint: Run | None) -> Prior:
-        field, density = SpikeAndSlab(self.load, self.affinity).two_states(wiring, tasks, hint)
-        facing = np.ones(len(tasks))
-        if hint and self.symmetry:
-            moments = np.array(
-                [np.sum(mean**self.symmetry) for mean in split_columns(hint.posterior.mean, tasks)]
-            )
-            facing = np.sign(np.where(moments == 0, 1, moments)) ** (1 / self.symmetry)
-        centres, widths = np.broadcast_arrays(self.centres, self.widths)
-        return Slab(field, tasks, facing / np.sqrt(density), centres, widths, self.symmetry == 0)
-
-
-Start = Callable[[Wiring, list[Sites], Run | None], Prior]
-
-
-def slabs(is_complex: bool, n_columns: int) -> dict[str, Values]:
-    """The learned slabs' starts, by name. Learning moves each far from where it starts."""
-    starts = {
-        "constant modulus": Values((1.0,), symmetry=0) if is_complex else Values((-1.0, 1.0)),
-        "one sign": Values((0.4, 1.0, 2.0), (0.2, 0.35, 0.7)),
-        "few values": Values((1, 1j, -1, -1j), symmetry=4)
-        if is_complex
-        else Values((-1.5, -0.5, 0.5, 1.5), (0.25,)),
-    }
-    if is_complex:
-        starts["two values"] = Values((-1.0, 1.0), symmetry=2)
-    if n_columns > 1:  # an active atom may still be zero in some columns
-        starts["partly shared"] = Values((0.0, 0.0), (0.02, 1.0), load=0.7)
-    return starts
+    def __call__(self, setting: Setting) -> Prior:
+        field, density = SpikeAndSlab(self.load, self.affinity).two_states(setting)
+        is_complex = np.iscomplexobj(setting.cavities[0].mean)
+        symmetry, facing = self.symmetry if is_complex else 1, np.ones(len(setting.cavities))
+        if symmetry:
+            means = (r / (1 + v[:, None]) for r, v in setting.cavities)
+            moments = np.array([np.sum(mean**symmetry * abs(mean) ** 2) for mean in means])
+            facing = np.sign(np.where(moments == 0, 1, moments)) ** (1 / symmetry)
+        centres = np.array(self.complex_centres if is_complex else self.real_centres) * 1.0
+        widths = np.broadcast_to(self.widths, centres.shape)
+        return Slab(field, facing / np.sqrt(density), centres, widths, symmetry == 0)

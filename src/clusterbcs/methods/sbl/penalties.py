@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from ...model.checks import Array
-from ...model.sensing import unit_probes
+from ...model.probes import unit_probes
 from ._cuts import cut_chain, cut_graph
 from ._newton import newton_step, solve_laplacian
 

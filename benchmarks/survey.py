@@ -1,0 +1,77 @@
+"""The default method on random problems over many kinds of operator: is it accurate, and does it know its error?
+
+python benchmarks/survey.py [--draws 16] [--seed 2027] [--list]
+"""
+
+import argparse
+import logging
+import time
+import warnings
+
+import numpy as np
+import operators
+from joblib import Parallel, delayed
+from spgl1 import spg_bpdn
+
+import clusterbcs as cb
+from clusterbcs.experiments.metrics import decibels, nmse
+from clusterbcs.experiments.table import Table
+
+EXACT = -70  # dB; errors below this all count the same
+
+
+def judged(case, method="auto"):
+    """The error and the claim in decibels, and how many of the large coefficients their 90% intervals cover."""
+    start = time.perf_counter()
+    with warnings.catch_warnings(action="ignore"):
+        result = cb.recover(case.A, case.y, structure=case.structure, method=method)
+    seconds = time.perf_counter() - start
+    error, claim = np.maximum(decibels([nmse(result.coef, case.truth), result.expected_nmse]), EXACT)
+    is_large = abs(case.truth) ** 2 > np.mean(abs(case.truth) ** 2)
+    reach = np.sqrt(np.log(10)) if np.iscomplexobj(result.coef) else 1.645
+    return {
+        "kind": case.kind,
+        "problem": case.label,
+        "error": float(error),
+        "claim": float(claim),
+        "gap": float(min(error, 0) - claim),  # no posterior can claim to be worse than answering zero
+        "coverage": float(np.mean((abs(result.coef - case.truth) < reach * result.std)[is_large])),
+        "seconds": seconds,
+    }
+
+
+def beside_spgl1(seed, index, draw):
+    case = operators.draw(operators.KINDS[index], np.random.default_rng([seed, index, draw]))
+    logging.getLogger("spgl1").setLevel(logging.ERROR)
+    scale, is_complex = np.linalg.norm(case.y), np.iscomplexobj(case.y)
+    start = time.perf_counter()
+    lasso = spg_bpdn(case.A, case.y / scale, case.noise_norm / scale, iscomplex=is_complex, iter_lim=1000)[0]
+    seconds = time.perf_counter() - start
+    return judged(case) | {"SPGL1": float(decibels(nmse(scale * lasso, case.truth))), "its seconds": seconds}
+
+
+def summary(kind, table):
+    return {
+        "operator": kind,
+        "problems": len(table),
+        "lead over SPGL1, dB": round(float(np.median(table["SPGL1"] - table["error"])), 1),
+        "over 1 dB behind": int(np.sum(table["error"] > table["SPGL1"] + 1)),
+        "error less claim, dB": round(float(np.median(table["gap"])), 1),
+        "6 dB worse": int(np.sum(table["gap"] > 6)),
+        "coverage": f"{table['coverage'].mean():.0%}",
+        "time over SPGL1's": round(float(np.median(table["seconds"] / table["its seconds"])), 1),
+    }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=16)
+    parser.add_argument("--seed", type=int, default=2027)
+    parser.add_argument("--list", action="store_true", help="also list the problems that went wrong")
+    arguments = parser.parse_args()
+    jobs = np.ndindex(len(operators.KINDS), arguments.draws)
+    table = Table(Parallel(-1)(delayed(beside_spgl1)(arguments.seed, *job) for job in jobs))
+    kinds = [kind.__name__ for kind in operators.KINDS]
+    print(Table([*(summary(kind, table.where(kind=kind)) for kind in kinds), summary("all", table)]))
+    if arguments.list:
+        print(Table([row for row in table if row["gap"] > 6 or row["error"] > row["SPGL1"] + 1]))

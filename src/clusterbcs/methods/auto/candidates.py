@@ -1,0 +1,108 @@
+"""The table of candidate priors, in the order that they are tried, and the cheap tests that call for each."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from ...model.problem import Problem
+from .field import Wiring
+from .parts import PriorMaker
+from .propagation import Run
+from .starts import Graded, SpikeAndSlab, Values
+from .units import has_unlike_columns, likeliest_units
+
+_CLEAR = 0.05  # an expected NMSE that shows the signal well enough to start other priors from
+_POOR = 0.1  # a prediction error that leaves another start room for a clear lead
+_FEW = 200  # measurements; with fewer, where a run ends depends on where it starts
+_NOISE_LIMITED = 0.5  # the share of spare measurements with which even a vague signal is all there is to see
+_LARGEST_SLAB = 2**18  # coefficients; a learned slab costs ten times as much as levels do
+
+
+class Standing(NamedTuple):
+    """The search so far."""
+
+    problem: Problem
+    wiring: Wiring
+    runs: Mapping[str, Run]
+    best: Run
+    is_costly: bool  # whether a step is too dear for starts that seldom win
+
+    def _is_small(self) -> bool:
+        return sum(task.y.size for task in self.problem.tasks) < _FEW
+
+    def is_settled(self) -> bool:
+        """Whether the best run converged."""
+        return self.best.converged
+
+    def is_clear(self) -> bool:
+        """Whether it sees the signal well."""
+        return self.best.converged and self.best.expected_error < _CLEAR
+
+    def is_resolved(self) -> bool:
+        """Whether it sees the signal as well as the noise allows."""
+        return self.is_clear() or (self.best.converged and self.best.spare_share > _NOISE_LIMITED)
+
+    def _is_worth_restarting(self) -> bool:
+        """Without the evidence a chance fit can win by a little, so only a poor predictor is challenged."""
+        has_evidence = not math.isnan(self.best.log_evidence)
+        return not self.is_costly and (has_evidence or self.best.prediction_error > _POOR)
+
+    def is_in_doubt(self) -> bool:
+        """Whether another start might end elsewhere."""
+        if self.is_clear() and not self.best.is_starved:
+            return False
+        return (self._is_small() or not self.best.converged) and self._is_worth_restarting()
+
+    def may_have_zeros(self) -> bool:
+        """Whether exact zeros, which every learned slab has, have not clearly lost."""
+        if self.problem.n_atoms * self.problem.columns[-1].stop > _LARGEST_SLAB:
+            return False
+        sparse = self.runs.get("spike and slab")
+        if self.is_clear() and sparse is self.best:
+            return True
+        has_chance = self._is_small() or not self.best.converged or (sparse and not self.is_clear())
+        return bool(has_chance) and self._is_worth_restarting()
+
+    def has_exact_field(self) -> bool:
+        """Whether atoms have neighbours but no loops, so that a strong coupling does not feed on itself."""
+        return self.best.converged and self.wiring.degree > 0 and not self.wiring.is_loopy
+
+    def suits_unit_columns(self) -> bool:
+        """Whether the best run's cavities speak for units that its start could not show."""
+        return (
+            any(sites.lengths is not None for sites in self.best.tasks)
+            and has_unlike_columns(self.problem)
+            and likeliest_units(self.best.tasks, self.problem.structure) == "unit columns"
+        )
+
+
+class Candidate(NamedTuple):
+    """A prior, when it is worth a run, and when that run goes on from the best so far."""
+
+    prior: PriorMaker
+    is_wanted: Callable[[Standing], bool] = lambda standing: True
+    is_warm: Callable[[Standing], bool] = lambda standing: False
+    damping: float = 1.0
+    has_unit_columns: bool = False  # otherwise it keeps the best run's units
+
+
+def _slab(values: Values) -> Candidate:
+    return Candidate(values, Standing.may_have_zeros, Standing.is_resolved)
+
+
+# The numbers are only where learning starts.
+CANDIDATES = {
+    "graded": Candidate(Graded()),
+    "unit columns": Candidate(Graded(), Standing.suits_unit_columns, has_unit_columns=True),
+    "spike and slab": Candidate(SpikeAndSlab(affinity=0.1), Standing.is_settled, Standing.is_settled),
+    "smooth": Candidate(
+        Graded(coupling=4.0, zero_share=0.03, lowest=0.0015), Standing.has_exact_field, Standing.is_settled
+    ),
+    "clusters": Candidate(SpikeAndSlab(), Standing.is_in_doubt),
+    "constant modulus": _slab(Values((-1, 1), (1,), symmetry=0)),
+    "one sign": _slab(Values((0.4, 1, 2), (0.4, 1, 2), symmetry=1, widths=(0.2, 0.35, 0.7))),
+    "few values": _slab(Values((-1.5, -0.5, 0.5, 1.5), (1, 1j, -1, -1j), symmetry=4, widths=(0.25,))),
+    "isolated modulus": Candidate(
+        Values((-1, 1), (1,), symmetry=0, load=0.35, affinity=1.0), Standing.is_in_doubt, damping=0.6
+    ),
+}

@@ -1,0 +1,106 @@
+"""What the engine asks of a prior and of a noise model. `gaussian.Step` is its third part."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from ...model.checks import Array
+from .field import Wiring
+
+
+class Moments(NamedTuple):
+    """Independent Gaussians, for one task's atoms. For complex data they are circular.
+
+    Attributes
+    ----------
+    mean : array of shape (M, columns)
+    variance : array of shape (M,)
+    """
+
+    mean: Array
+    variance: Array
+
+
+class Summary(NamedTuple):
+    """What a prior has to say at the end of a run.
+
+    Attributes
+    ----------
+    support : array of shape (M,)
+        The probability that each atom is not zero.
+    log_evidence : float
+        The log density of all the cavities' means under the prior. If it is NaN, runs are compared by
+        cross-validation instead.
+    n_parameters : int
+        How many were learned. Each costs the run one nat.
+    findings : dict
+        For the result's `details`.
+    """
+
+    support: Array
+    log_evidence: float = math.nan
+    n_parameters: int = 0
+    findings: Mapping[str, Any] = {}
+
+
+class Prior(Protocol):
+    """A law for all tasks' coefficients, in units that give them a mean power near one."""
+
+    def infer(self, cavities: list[Moments]) -> list[Moments]:
+        """Each task's posterior, where each coefficient was seen as its cavity's mean with that variance."""
+
+    def learn(self) -> None:
+        """Move the prior's parameters towards the last posterior."""
+
+    def summary(self) -> Summary:
+        """Of the last posterior."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What a prior starts from.
+
+    Attributes
+    ----------
+    cavities : list of Moments
+        The first ones, for each task.
+    scales : list of arrays of shape (M,)
+        For each task, the caller's coefficients are these times the prior's.
+    wiring : Wiring
+        The structure, with its sparse `adjacency`.
+    n_rows : float
+        The measurements in a task, on average.
+    density : float or None
+        The share of atoms that were active in the run that this one goes on from, if there is one.
+    """
+
+    cavities: list[Moments]
+    scales: list[Array]
+    wiring: Wiring
+    n_rows: float
+    density: float | None
+
+
+PriorMaker = Callable[[Setting], Prior]
+
+
+class Noise(Protocol):
+    """A law for one task's noise, which the step sees as white with this `variance` around these `y`."""
+
+    @property
+    def y(self) -> Array:
+        """Shape (K, columns)."""
+
+    @property
+    def variance(self) -> float:
+        """In the units of `y`."""
+
+    def updated(self, predicted: Array, variance: float) -> "Noise":
+        """The model, given each measurement's cavity: what the others predict of it, noise apart."""
+
+    def resumed(self, prediction_error: float) -> "Noise":
+        """The model to start another run from, given this one's error relative to the power of y."""
+
+    def widening(self, spare: float) -> float:
+        """The factor on the posterior's variance for having learned the noise from this many spare rows."""

@@ -1,0 +1,37 @@
+"""The one rule that compares runs."""
+
+import math
+from collections.abc import Mapping
+
+from ...model.problem import Problem
+from .propagation import Run
+
+_TEMPERATURE = 2.0  # learning a prior flatters its score
+_LUCK, _VAGUE = 30.0, 0.1  # the nats by which a chance fit can lead, if its expected NMSE is this or more
+_NEAR_TIE = 0.002  # of the prediction error for each parameter, so that noise is not taken for a faint scene
+_NEGLIGIBLE = 0.01  # odds against the best run
+
+
+def scores(problem: Problem, runs: Mapping[str, Run]) -> dict[str, float]:
+    """How well each run explains y, in nats, less one for each learned parameter.
+
+    That is the log evidence where all runs can give it, and otherwise the likelihood under cross-validation.
+    """
+    fits = [run.log_evidence for run in runs.values()]
+    if any(map(math.isnan, fits)) or max(fits) == -math.inf:
+        size = problem.half * sum(task.y.size for task in problem.tasks)
+        fits = [
+            -size * (math.log(run.prediction_error) + _NEAR_TIE * run.summary.n_parameters)
+            for run in runs.values()
+        ]
+    return {name: fit - run.summary.n_parameters for (name, run), fit in zip(runs.items(), fits, strict=True)}
+
+
+def weights(problem: Problem, runs: Mapping[str, Run]) -> dict[str, float]:
+    """Each run's share of the answer. The less sure the winner, the less its lead counts."""
+    found = scores(problem, runs)
+    best = max(found, key=found.__getitem__)
+    temperature = _TEMPERATURE + _LUCK * min(runs[best].expected_error / _VAGUE, 1)
+    odds = {name: math.exp((score - found[best]) / temperature) for name, score in found.items()}
+    kept = {name: value for name, value in odds.items() if value > _NEGLIGIBLE}
+    return {name: value / sum(kept.values()) for name, value in kept.items()}

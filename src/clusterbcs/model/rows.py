@@ -1,0 +1,88 @@
+"""Rows that tell nothing new: padding, copies, and combinations of other rows.
+
+Where y repeats just as A does, its noise repeats too. Taken as independent, such rows would pass for proof
+that there is no noise.
+"""
+
+from itertools import islice
+
+import numpy as np
+from scipy.linalg import eigh, get_lapack_funcs
+
+from .checks import Array
+from .krylov import conjugate_gradients, energy
+from .sensing import FourierSensing, MatrixSensing, Sensing
+
+_NULL = 1e-10  # an eigenvalue of A A^H, or a power in y, relative to the mean: the noise floor
+_SUSPECT = 1e-3  # the same, for an eigenvalue that Lanczos quadrature cannot tell from zero
+_FEW_ROWS = 128  # up to which factorising A A^H is as quick as estimating its spectrum
+_MOST_BUILT = 2**31  # multiplications in forming A A^H, which take under a second
+_STEPS = 10  # of conjugate gradients, in which a residual that can vanish must fall tenfold
+
+
+def independent_rows(sensing: Sensing, y: Array) -> tuple[Sensing, Array, float]:
+    """The same measurements with each counted once, and how many dependent rows were too costly to remove."""
+    if isinstance(sensing, FourierSensing) or not y.any():
+        return sensing, y, 0.0
+    if not y[:, 0].all() or len(np.unique(y[:, 0])) < len(y):
+        originals, is_zero = sensing.once(_originals)
+        is_padding = is_zero.any() and not y[is_zero].any()
+        is_copied = np.array_equal(y[originals][~is_zero], y[~is_zero])
+        is_dropped = (is_zero & is_padding) | (~is_zero & is_copied & (originals != np.arange(len(y))))
+        if is_dropped.any():
+            sensing, y = sensing.with_rows(np.flatnonzero(~is_dropped)), y[~is_dropped]
+
+    n_rows, n_atoms = sensing.shape
+    # The rows beyond a tall matrix's columns are dependent too, but if y fits those there is no noise.
+    if n_rows >= 2 * n_atoms or (n_null := sensing.once(_nullity)) < max(n_rows - n_atoms, 0) + 0.5:
+        return sensing, y, 0.0
+    y_unit = y / abs(y).max()
+    if n_rows**2 * n_atoms > _MOST_BUILT:
+        return sensing, y, n_null if _is_in_range(sensing, y_unit) else 0.0
+    basis, reduced = sensing.once(_range)
+    if energy(y_unit - basis @ (basis.conj().T @ y_unit)) > _NULL * energy(y_unit) or reduced is None:
+        return sensing, y, 0.0
+    return reduced, basis.conj().T @ y, 0.0
+
+
+def _originals(sensing: Sensing) -> tuple[Array, Array]:
+    """For each row, the first that equals it; and whether it is zero."""
+    probes = np.random.default_rng(0).standard_normal((sensing.shape[1], 2))
+    sums = sensing.forward(probes).astype(
+        np.complex64
+    )  # rounded, as equal rows may be summed in other orders
+    _, first, inverse = np.unique(sums, axis=0, return_index=True, return_inverse=True)
+    return first[inverse.ravel()], np.asarray(~sums.any(axis=1))
+
+
+def _nullity(sensing: Sensing) -> float:
+    """The number of rows beyond the rank; an estimate, unless the rows are few."""
+    if sensing.shape[0] > _FEW_ROWS or sensing.shape[0] ** 2 * sensing.shape[1] > _MOST_BUILT:
+        values, counts = sensing.spectrum
+        return float(counts[values < _SUSPECT * np.average(values, weights=counts)].sum())
+    gram = sensing.matrix @ sensing.matrix.conj().T
+    rank = get_lapack_funcs("pstrf", (gram,))(gram, tol=_NULL * gram.diagonal().real.mean())[2]
+    return float(len(gram) - rank)
+
+
+def _range(sensing: Sensing) -> tuple[Array, Sensing | None]:
+    """An orthonormal basis of the range, and A in that basis unless A has full rank."""
+    values, vectors = eigh(sensing.matrix @ sensing.matrix.conj().T, driver="evd")
+    basis = vectors[:, values > _NULL * values.mean()]
+    if basis.shape[1] >= min(sensing.shape):
+        return basis, None
+    return basis, MatrixSensing(basis.conj().T @ sensing.matrix * sensing.column_norms)
+
+
+def _is_in_range(sensing: Sensing, y: Array) -> bool:
+    """Whether least squares fits y down to the noise floor, and does not stall on the way."""
+    y = y.astype(np.result_type(y, 1j if sensing.is_complex else 1.0))
+    gradient = np.ascontiguousarray(sensing.adjoint(y))
+    x, left = np.zeros_like(gradient), energy(y)
+    steps = conjugate_gradients(lambda x: sensing.adjoint(sensing.forward(x)), x, gradient)
+    while left > _NULL * energy(y):
+        list(islice(steps, _STEPS))
+        left, before = energy(y - sensing.forward(x)), left
+        if left > before / 10:
+            return False
+    return True
