@@ -1,4 +1,4 @@
-"""What each candidate and safeguard of the default method earns: the same problems, with one at a time removed.
+"""What each candidate and safeguard of the default method earns: the same problems with each removed.
 
 python benchmarks/ablation.py [--draws 6] [name ...]
 """
@@ -32,7 +32,6 @@ SAFEGUARDS = {
     "making the mean explain y": ("methods.auto.sites._MISFIT", math.inf),
     "wider sites for sure atoms": ("methods.auto.sites._PLENTIFUL", math.inf),
     "the calm tolerance": ("methods.auto.propagation._CALM", 0.003),
-    "the creeping tolerance": ("methods.auto.propagation._CREEPING", math.inf),
     "dropping a poor warm start": ("methods.auto.propagation._BEHIND", math.inf),
     "the hidden degrees of freedom": ("methods.auto.sites._HIDDEN_POWER", 0),
     "Student's widening": ("methods.auto.noise.WhiteNoise.widening", lambda self, spare: 1.0),
@@ -120,7 +119,7 @@ def compared(removed, table, whole):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=6)
-    parser.add_argument("names", nargs="*", default=[*cb.Auto.PRIORS, *SAFEGUARDS])
+    parser.add_argument("names", nargs="*", default=[*cb.Auto.PRIORS[1:], *SAFEGUARDS])
     arguments = parser.parse_args()
     jobs = list(np.ndindex(len(PROBLEMS), arguments.draws))
     with Parallel(-1) as spread:

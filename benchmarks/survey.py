@@ -1,4 +1,4 @@
-"""The default method on random problems over many kinds of operator: is it accurate, and does it know its error?
+"""The default method on random problems over many kinds of operator: its error, and whether it knows it.
 
 python benchmarks/survey.py [--draws 16] [--seed 2027] [--list]
 """
@@ -21,7 +21,7 @@ EXACT = -70  # dB; errors below this all count the same
 
 
 def judged(case, method="auto"):
-    """The error and the claim in decibels, and how many of the large coefficients their 90% intervals cover."""
+    """The error and the claim in decibels, and the share of large coefficients in their 90% intervals."""
     start = time.perf_counter()
     with warnings.catch_warnings(action="ignore"):
         result = cb.recover(case.A, case.y, structure=case.structure, method=method)

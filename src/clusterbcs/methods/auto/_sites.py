@@ -14,7 +14,7 @@ from ...runtime.compiled import kernel
 
 LEAST_PRECISION = 1e-12  # stands for the S = 0 of a zero column
 _ROUNDING = 1e-13  # of d: a narrower cavity is lost in 1 / S - d
-_TINY = 1e-20  # a variance whose reciprocal single precision still holds
+TINY = 1e-20  # a variance whose reciprocal single precision still holds
 _WIDEST_SURE = 1e3  # times the usual limit on a site; a wider one is as good as flat
 
 
@@ -52,7 +52,7 @@ def form_cavity(
         surprise[group] += power
     for group in range(len(d)):
         surprise[group] *= total[group] * len(d) / (n * len(groups))
-        v[group] = max(total[group] - d[group], _ROUNDING * d[group], _TINY)
+        v[group] = max(total[group] - d[group], _ROUNDING * d[group], TINY)
         if inflation and surprise[group] > 1:
             v[group] *= surprise[group] ** inflation
     for atom in range(len(groups)):
@@ -104,7 +104,7 @@ def move_sites(
             if power[group] < seen:  # a sure atom's own prior variance shows in how it shrinks r
                 shrink = math.sqrt(power[group] / seen)
                 widest = max(widest, min(v[group] * shrink / (1 - shrink), _WIDEST_SURE * widest))
-        target = max(1 / max(size / pooled[group] - 1 / v[group], 1 / widest), _TINY)
+        target = 1 / max(size / pooled[group] - 1 / v[group], 1 / widest)
         hidden += max(pooled[group] / v[group] - size * target / (target + v[group]), 0.0)
         used += size * (d[group] / (d[group] + v[group])) ** 2
         d[group] += rate * (target - d[group])

@@ -96,6 +96,10 @@ class Field:
         swept = self._sweep(self._direction, with_counts=True)
         self._counts = reduce(np.add, [counts for counts, _ in swept])
 
+    def update_with(self, scores: Array) -> None:
+        """Find the `beliefs`, given the log likelihoods in shape (M, levels)."""
+        self.update(lambda start, stop: np.copyto(self.scores[start:stop, : self.n_levels], scores[start:stop], "same_kind"))
+
     def learn(self) -> None:
         """Fit the coupling to the last beliefs."""
         if not self.wiring.is_loopy:

@@ -63,7 +63,7 @@ class WhiteNoise:
             return self
         return self._at(max(self.variance, _UNEXPLAINED * prediction_error * self.task.power))
 
-    def widening(self, spare: float) -> float:
+    def widening(self, freedom: float) -> float:
         """That of Student's t, whose variance is infinite below three degrees of freedom."""
-        freedom = spare * self.y.view(float).shape[1]
+        freedom *= self.y.view(float).shape[1]
         return 1 + 2 / max(freedom - 2, 1) if self.task.noise_variance is None else 1.0

@@ -102,5 +102,5 @@ class Noise(Protocol):
     def resumed(self, prediction_error: float) -> "Noise":
         """The model to start another run from, given this one's error relative to the power of y."""
 
-    def widening(self, spare: float) -> float:
-        """The factor on the posterior's variance for having learned the noise from this many spare rows."""
+    def widening(self, freedom: float) -> float:
+        """The factor on the posterior's variance for having learned the noise with these degrees of freedom."""

@@ -23,7 +23,6 @@ _POOLED_PATIENCE = 30  # iterations without a fast fall in error; where pooling 
 _TOLERANCE = 3e-3  # the mean's squared change over its expected squared error, once a run has settled
 _VAGUE = 0.1  # an expected NMSE above which wider error bars excuse no more change
 _CALM, _CALM_AFTER = 0.03, 5  # the tolerance for a run that has made no progress for so many iterations
-_CREEPING = 25  # iterations, beyond which the tolerance grows: other priors can start from a run near its end
 _FALLING = 0.9  # while the errors shrink faster than this, weaker clusters may yet come out of the noise
 _EXACT = 1e-8  # an NMSE near the least that products in single precision can reach
 _DIVERGED = 5.0  # times the error of predicting y as zero
@@ -151,7 +150,6 @@ def propagate(
         allowed = (
             _CALM * error if stalled >= _CALM_AFTER else _TOLERANCE * min(error, _VAGUE * (found + error))
         )
-        allowed *= max(iteration / _CREEPING, 1) ** 2
         slow += error > _FALLING**2 * last_error
         is_still, last_error = change < allowed and not is_falling and error > _FALLING * last_error, error
         is_still |= error + change < _EXACT * found

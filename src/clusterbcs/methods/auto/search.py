@@ -133,11 +133,9 @@ class Search:
         return Standing(self.problem, self._wiring, self.runs, self.best, self._is_costly)
 
     def _is_decided(self) -> bool:
-        """Whether the best of several runs is nearly exact, with spare measurements that could refute it."""
-        best = self.best
-        return (
-            len(self.runs) > 1 and best.converged and best.expected_error < _DECISIVE and best.spare >= _SPARE
-        )
+        """Whether a later run has won, and is nearly exact with spare measurements that could refute it."""
+        best, first = self.best, next(iter(self.runs.values()))
+        return best is not first and best.converged and best.expected_error < _DECISIVE and best.spare >= _SPARE
 
     def explore(self) -> Self:
         """Try the other candidates in order, until one is decisive."""

@@ -23,7 +23,7 @@ _LOOSE = 0.003  # of the power of y: a further misfit that is too small to keep 
 _HIDDEN_POWER = (
     2  # at a given fit, residuals grow with the cavities' variance, and so squared errors with its square
 )
-_UNSEEN_NOISE = 1  # degrees of freedom; noise that takes up fewer cannot be told from none, and may dominate
+_UNSEEN_NOISE = 3  # degrees of freedom; noise that takes up fewer cannot be told from none, and may dominate
 _LEAST_SPARE = 1e-3  # of the spare rows counted, in case the estimate of the dependent ones exceeds them
 
 
@@ -100,7 +100,7 @@ class Sites:
         if self.lengths is not None:
             mean, variance = mean * self.lengths[:, None], variance * self.lengths**2
         self.mean = mean = np.ascontiguousarray(mean, y.dtype)
-        self.variance = np.ascontiguousarray(variance, float)
+        self.variance = np.maximum(variance, _sites.TINY)
         if not self.is_pooled:
             self.misfit = energy(y - self.task.sensing.forward(mean)) / y.size
             rate /= math.sqrt(max(self.misfit / (_OVERSHOOT * self.task.power), 1))
@@ -115,8 +115,10 @@ class Sites:
                 self.d,
             ),
         )
-        # Each degree of freedom that the limit hides would widen every cavity by one part in K - used.
-        self.optimism = (1 + hidden / max(self.task.n_rows - used, 1)) ** _HIDDEN_POWER
+        # The noise and the faint atoms share these degrees of freedom. Each one that the limit hides would
+        # widen every cavity by one part in as many.
+        self._freedom = max(self.task.n_rows - used, 1)
+        self.optimism = (1 + hidden / self._freedom) ** _HIDDEN_POWER
         return change, found, error
 
     @property
@@ -131,10 +133,13 @@ class Sites:
             # Among alike columns, a mean can lie within every atom's error bars and still be far from y.
             fit = copy(self.step).solve(self.noise.y, variance, self.solved_noise, mean)
             mean = mean + variance[:, None] * fit.correlation
-        if self.spare < _UNSEEN_NOISE and not self.is_pooled and self.task.noise_variance is None:
-            fit = self.step.solve(self.noise.y[:, :1], self.d, self.solved_noise * _UNSEEN_NOISE / self.spare)
-            variance = np.maximum(variance, fit.posterior_variance(self.d))
-        return Moments(mean, variance * self.noise.widening(self.spare) * self.optimism)
+        if not self.is_pooled and self.task.noise_variance is None:
+            noise, spare = self.solved_noise, self.spare
+            while spare < min(_UNSEEN_NOISE, self.task.n_rows / 2):
+                noise *= (_UNSEEN_NOISE + 1) / spare
+                fit = copy(self.step).solve(self.noise.y, self.d, noise)
+                variance, spare = np.maximum(variance, fit.posterior_variance(self.d)), noise * fit.trace
+        return Moments(mean, variance * self.noise.widening(self._freedom) * self.optimism)
 
     def log_evidence(self) -> float:
         """This task's part of EP's log p(y): log N(y; A a, C) less the sum of log N(r; a, v + d)."""

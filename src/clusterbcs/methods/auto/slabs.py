@@ -55,10 +55,7 @@ class Slab:
             scores[1] += (peak + np.log(total) - jacobian).sum(axis=(1, 2))
             states.append((unit, r, v, shares / total, centre, doubt))
 
-        def write_scores(start: int, stop: int) -> None:
-            self.field.scores[start:stop, :2] = scores.T[start:stop]
-
-        self.field.update(write_scores)
+        self.field.update_with(scores.T)
 
         idle, active = self.field.beliefs.T[:2, :, None, None]
         self._sums, posteriors = [], []
