@@ -4,48 +4,16 @@ python benchmarks/ablation.py [--draws 6] [name ...]
 """
 
 import argparse
-import math
-from contextlib import nullcontext
-from unittest import mock
 
 import numpy as np
 import operators
 from joblib import Parallel, delayed
+from safeguards import SAFEGUARDS, without
 from survey import judged
 
 import clusterbcs as cb
 from clusterbcs.experiments.signals import clustered_support, standard_normal
 from clusterbcs.experiments.table import Table
-from clusterbcs.methods.auto.sites import Caution
-
-# Each safeguard, by the name in the package that turns it off and the value that does so.
-SAFEGUARDS = {
-    "the check on pooling": ("methods.auto.check._UNDERSTATED", math.inf),
-    "giving up slow pooling": ("methods.auto.propagation._POOLED_PATIENCE", math.inf),
-    "widening a surprised cavity": ("methods.auto.sites._INFLATION", 0.0),
-    "local cavity variances": ("gaussian.measured._MOST_LOCAL", 0.0),
-    "the measured step's least noise": ("gaussian.measured.MeasuredStep.least_noise", 1e-12),
-    "the cautious retry": ("methods.auto.search._CAUTIOUS", Caution(2.0, 0.0)),
-    "the damped retry": ("methods.auto.search._DAMPED", 1.0),
-    "slowing down": ("methods.auto.propagation._SLOWING", 1.0),
-    "slowing on overshoot": ("methods.auto.sites._OVERSHOOT", math.inf),
-    "making the mean explain y": ("methods.auto.sites._MISFIT", math.inf),
-    "wider sites for sure atoms": ("methods.auto.sites._PLENTIFUL", math.inf),
-    "the calm tolerance": ("methods.auto.propagation._CALM", 0.003),
-    "dropping a poor warm start": ("methods.auto.propagation._BEHIND", math.inf),
-    "the hidden degrees of freedom": ("methods.auto.sites._HIDDEN_POWER", 0),
-    "Student's widening": ("methods.auto.noise.WhiteNoise.widening", lambda self, spare: 1.0),
-    "noise that a fit can hide": ("methods.auto.sites._UNSEEN_NOISE", 0),
-    "noise from the quietest lines": ("methods.auto.noise._LINES", math.inf),
-    "noise for a faint scene": ("methods.auto.noise._UNEXPLAINED", 0.0),
-    "near ties to the simpler prior": ("methods.auto.weighing._NEAR_TIE", 0.0),
-    "discounting a vague winner": ("methods.auto.weighing._LUCK", 0.0),
-    "no restarts without evidence": ("methods.auto.candidates._POOR", 0.0),
-    "choosing the units": ("methods.auto.units._CONVINCING", math.inf),
-    "real unknowns": ("methods.auto.real._OFF_AXIS", 0.0),
-    "counting rows once": ("model.problem.independent_rows", lambda sensing, y: (sensing, y, 0.0)),
-    "components of alike snapshots": ("methods.auto.snapshots._ALIKE", 0.0),
-}
 
 VALUES = {
     "gaussian": lambda rng, shape: rng.standard_normal(shape),
@@ -98,9 +66,8 @@ PROBLEMS = [
 
 def solved(removed, index, draw):
     problem = PROBLEMS[index](np.random.default_rng([2027, index, draw]))
-    target, value = SAFEGUARDS.get(removed, (None, None))
-    with mock.patch(f"clusterbcs.{target}", value) if target else nullcontext():
-        return judged(problem, cb.Auto(priors=[name for name in cb.Auto.PRIORS if name != removed]))
+    with without(removed) as method:
+        return judged(problem, method)
 
 
 def compared(removed, table, whole):

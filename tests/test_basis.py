@@ -1,5 +1,7 @@
 """`basis=`: the signal and its error bars, for matrices, operators and wavelets."""
 
+import warnings
+
 import numpy as np
 import pylops
 import pytest
@@ -33,7 +35,7 @@ def test_every_form_gives_the_answer_of_the_product(form, basis_form, is_complex
     np.testing.assert_allclose(result.signal, basis @ result.coef, atol=1e-12)
     assert nmse(result.signal, basis @ w) < 1e-4
     assert result.expected_nmse == pytest.approx(plain.expected_nmse, rel=0.02)  # the basis is orthonormal
-    assert plain.signal is plain.coef or np.array_equal(plain.signal, plain.coef)
+    np.testing.assert_array_equal(plain.signal, plain.coef)
     np.testing.assert_array_equal(plain.signal_std, plain.std)
 
 
@@ -44,18 +46,25 @@ class Ridge:
         A, variances = problem.tasks[0].sensing.matrix, np.linspace(0.2, 2, problem.n_atoms)
         self.covariance = np.linalg.inv(A.conj().T @ A / 0.1 + np.diag(1 / variances))
         self.scale, spread = problem.tasks[0].coef_scale, self.covariance.diagonal().real[:, None]
-        return cb.Estimate(np.sqrt(variances[:, None] - spread), np.sqrt(spread), noise_variance=np.array([0.1]))
+        return cb.Estimate(
+            np.sqrt(variances[:, None] - spread), np.sqrt(spread), noise_variance=np.array([0.1])
+        )
 
 
 @pytest.mark.parametrize("is_complex", [False, True])
 @pytest.mark.parametrize(("draws", "standard_error"), [("all", 1e-6), ("exact", 0.09), ("iterated", 0.18)])
-def test_the_signals_error_allows_for_atoms_whose_errors_cancel(draws, standard_error, is_complex, monkeypatch):
+def test_the_signals_error_allows_for_atoms_whose_errors_cancel(
+    draws, standard_error, is_complex, monkeypatch
+):
     if draws != "all":
         monkeypatch.setattr(errors, "_ALL_DRAWS", 0)
     if draws == "iterated":
         monkeypatch.setattr(errors, "is_exact_affordable", lambda *arguments: False)
     rng, method = np.random.default_rng(0), Ridge()
-    A, basis = normal(rng, (80, 100), is_complex), normal(rng, (100, 300), is_complex) * rng.uniform(1, 3, 300)
+    A, basis = (
+        normal(rng, (80, 100), is_complex),
+        normal(rng, (100, 300), is_complex) * rng.uniform(1, 3, 300),
+    )
     result = cb.recover(A, normal(rng, 80, is_complex), basis=basis, method=method)
     scaled = basis * method.scale
     expected = np.sqrt(np.diag(scaled @ method.covariance @ scaled.conj().T).real)
@@ -80,8 +89,7 @@ def test_a_redundant_frame_gives_an_honest_signal_though_its_atoms_are_in_doubt(
 def test_wavelets_are_pywavelets_synthesis_with_a_true_adjoint(shape, name):
     rng, basis = np.random.default_rng(0), cb.Wavelets(shape, name, levels=2)
     padded = normal(rng, basis.coef_shape, True)
-    with np.testing.suppress_warnings() as quiet:
-        quiet.filter(UserWarning)  # of boundary effects
+    with warnings.catch_warnings(action="ignore"):  # of boundary effects
         coef = pywt.coeffs_to_array(pywt.wavedecn(padded, name, "periodization", 2))[0].ravel()
     np.testing.assert_allclose(basis @ coef, padded[tuple(map(slice, shape))].ravel(), atol=1e-9)
     x = normal(rng, basis.shape[0], True)
@@ -91,7 +99,8 @@ def test_wavelets_are_pywavelets_synthesis_with_a_true_adjoint(shape, name):
 def blocks():
     image = np.zeros((48, 48))
     image[8:32, 16:40], image[24:40, 4:20] = 1, -0.5
-    A = cb.PartialFourier(np.random.default_rng(0).random(image.shape) < 0.25)
+    radius = np.hypot(*np.meshgrid(*2 * [fft.fftfreq(48)]))
+    A = cb.PartialFourier(np.random.default_rng(0).random(image.shape) * radius < 0.09)
     return A, A @ image.ravel() + 0.003 * normal(np.random.default_rng(1), A.shape[0], True), image
 
 

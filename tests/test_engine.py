@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from helpers import nmse, normal
-from scipy import fft, ndimage, sparse
+from scipy import fft, ndimage
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 import clusterbcs as cb
@@ -60,7 +60,9 @@ def short_filter(rng):
 def picture(rng, side):
     """Wavelet coefficients of a few smooth shapes."""
     shapes = ndimage.gaussian_filter(normal(rng, (side, side)), side / 8)
-    image = ndimage.gaussian_filter(np.round(1.5 * shapes / shapes.std()) + 3, 0.7) + 0.03 * normal(rng, shapes.shape)
+    image = ndimage.gaussian_filter(np.round(1.5 * shapes / shapes.std()) + 3, 0.7) + 0.03 * normal(
+        rng, shapes.shape
+    )
     basis = cb.Wavelets((side, side), "haar", levels=3)
     return basis, basis.rmatvec(image.ravel())
 

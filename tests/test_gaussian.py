@@ -140,7 +140,10 @@ def test_measured_step_follows_a_cavity_that_differs_between_regions(kind, is_co
     y, means = normal(rng, (730, 2), is_complex), normal(rng, (900, 2), is_complex)
     fit = settled(MeasuredStep(sensing, structure, is_complex, rng), y, d, 0.05, means)
     exact = dense_step(sensing).solve(y, d, 0.05, means)
-    assert np.mean(abs(d[:, None] * (fit.correlation - exact.correlation)) ** 2) < 0.01 * exact.posterior_variance(d).mean()
+    assert (
+        np.mean(abs(d[:, None] * (fit.correlation - exact.correlation)) ** 2)
+        < 0.01 * exact.posterior_variance(d).mean()
+    )
     assert nmse(fit.whitened, exact.whitened) < 0.01
     errors = np.log((1 / fit.precision - d) / (1 / exact.precision - d))
     # Thirty rows and two probes give 60 samples, for a standard error of 0.18. The regions differ by e^3.

@@ -9,14 +9,16 @@ from ...runtime.compiled import kernel
 
 WEAKEST = 1e-5  # of a coupling, so that no level is ever ruled out
 _PRIOR_PAIRS = 16.0  # how many observed pairs the starting coupling is worth
-_PRIOR_ATOMS = 2.0  # holds a level in place that few atoms speak for
+PRIOR_ATOMS = 2.0  # holds a level in place that few atoms speak for
+FASTEST = 2.0  # the largest factor on a variance that one update believes; the sites must have time to follow
+_SINKHORN_ROUNDS = 12  # which match the marginal to a per cent or so, and it is only a start
 
 
 @kernel
 def with_marginal(affinity: Array, marginal: Array) -> Array:
     """Scale rows and columns alike into a joint law with this marginal (Sinkhorn's iteration)."""
     n, joint = len(marginal), affinity.copy()
-    for _ in range(12):
+    for _ in range(_SINKHORN_ROUNDS):
         for j in range(n):
             total = 0.0
             for k in range(n):
@@ -57,7 +59,7 @@ def fit_levels(sums: Array, variances: Array, scales: Array) -> None:
     `sums[task]` is what `level_moments` gave. Levels move for all tasks, and scales for all levels.
     """
     n_tasks, n_levels = len(scales), len(variances)
-    energy, freedom = np.full(n_levels + n_tasks, _PRIOR_ATOMS), np.full(n_levels + n_tasks, _PRIOR_ATOMS)
+    energy, freedom = np.full(n_levels + n_tasks, PRIOR_ATOMS), np.full(n_levels + n_tasks, PRIOR_ATOMS)
     for task in range(n_tasks):
         for level in range(n_levels):
             if variances[level] > 0:
@@ -66,7 +68,7 @@ def fit_levels(sums: Array, variances: Array, scales: Array) -> None:
                     freedom[index] += sums[task, 1, level]
     drift = 0.0
     for index in range(n_levels + n_tasks):
-        step = math.sqrt(min(max(energy[index] / freedom[index], 0.5), 2.0))
+        step = math.sqrt(min(max(energy[index] / freedom[index], 1 / FASTEST), FASTEST))
         if index < n_levels:
             variances[index] *= step
         else:

@@ -7,12 +7,10 @@ from typing import NamedTuple
 from ...model.problem import Problem
 from .field import Wiring
 from .parts import PriorMaker
-from .propagation import Run
+from .propagation import VAGUE, Run
 from .starts import Graded, SpikeAndSlab, Values
-from .units import has_unlike_columns, likeliest_units
 
 _CLEAR = 0.05  # an expected NMSE that shows the signal well enough to start other priors from
-_POOR = 0.1  # a prediction error that leaves another start room for a clear lead
 _FEW = 200  # measurements; with fewer, where a run ends depends on where it starts
 _NOISE_LIMITED = 0.5  # the share of spare measurements with which even a vague signal is all there is to see
 _LARGEST_SLAB = 2**18  # coefficients; a learned slab costs ten times as much as levels do
@@ -45,7 +43,7 @@ class Standing(NamedTuple):
     def _is_worth_restarting(self) -> bool:
         """Without the evidence a chance fit can win by a little, so only a poor predictor is challenged."""
         has_evidence = not math.isnan(self.best.log_evidence)
-        return not self.is_costly and (has_evidence or self.best.prediction_error > _POOR)
+        return not self.is_costly and (has_evidence or self.best.prediction_error > VAGUE)
 
     def is_in_doubt(self) -> bool:
         """Whether another start might end elsewhere."""
@@ -67,14 +65,6 @@ class Standing(NamedTuple):
         """Whether atoms have neighbours but no loops, so that a strong coupling does not feed on itself."""
         return self.best.converged and self.wiring.degree > 0 and not self.wiring.is_loopy
 
-    def suits_unit_columns(self) -> bool:
-        """Whether the best run's cavities speak for units that its start could not show."""
-        return (
-            any(sites.lengths is not None for sites in self.best.tasks)
-            and has_unlike_columns(self.problem)
-            and likeliest_units(self.best.tasks, self.problem.structure) == "unit columns"
-        )
-
 
 class Candidate(NamedTuple):
     """A prior, when it is worth a run, and when that run goes on from the best so far."""
@@ -83,7 +73,6 @@ class Candidate(NamedTuple):
     is_wanted: Callable[[Standing], bool] = lambda standing: True
     is_warm: Callable[[Standing], bool] = lambda standing: False
     damping: float = 1.0
-    has_unit_columns: bool = False  # otherwise it keeps the best run's units
 
 
 def _slab(values: Values) -> Candidate:
@@ -93,7 +82,6 @@ def _slab(values: Values) -> Candidate:
 # The numbers are only where learning starts.
 CANDIDATES = {
     "graded": Candidate(Graded()),
-    "unit columns": Candidate(Graded(), Standing.suits_unit_columns, has_unit_columns=True),
     "spike and slab": Candidate(SpikeAndSlab(affinity=0.1), Standing.is_settled, Standing.is_settled),
     "smooth": Candidate(
         Graded(coupling=4.0, zero_share=0.03, lowest=0.0015), Standing.has_exact_field, Standing.is_settled

@@ -13,12 +13,11 @@ from ...model.checks import Array
 from ...model.krylov import energy, mean_power
 from ...model.probes import unit_probes
 from ...model.sensing import single
-from .propagation import POOLED_RATE
+from .propagation import FALLING, POOLED_RATE
 from .sites import Sites
 
 _UNDERSTATED = 2.5  # times the claimed squared error; where pooling fails, the error stalls at ten or more
-_STALLED = 0.93  # the error's ratio from one iteration to the next, which is about 0.5 where pooling holds
-_SAMPLES = 2048  # atoms times probes, for a squared error good to about a tenth
+SAMPLES = 2048  # atoms, or atoms times probes, for a mean that is good to about a tenth
 
 
 def is_pooling_sound(sites: Sites, rng: np.random.Generator) -> bool:
@@ -27,7 +26,7 @@ def is_pooling_sound(sites: Sites, rng: np.random.Generator) -> bool:
     own = 1 / np.maximum(
         1 / sites.variance - 1 / v, 1 / (sites.limit * (mean_power(sites.mean) + sites.variance))
     )
-    n_probes, is_complex = -(-_SAMPLES // len(own)), np.iscomplexobj(sites.mean)
+    n_probes, is_complex = -(-SAMPLES // len(own)), np.iscomplexobj(sites.mean)
     rows, atoms = (unit_probes(rng, (length, n_probes), is_complex) for length in sites.task.sensing.shape)
     claimed = n_probes * float(np.sum(own * v / (own + v)))
     # By linearity the signal may be zero and the prior's mean off instead: an estimate is then its own error.
@@ -37,7 +36,7 @@ def is_pooling_sound(sites: Sites, rng: np.random.Generator) -> bool:
     while True:
         r = a + stretch * step.solve(y, sites.d, noise, a).correlation
         error = pull + gain * r
-        if not _UNDERSTATED < (ratio := energy(error) / claimed) < _STALLED * last:
+        if not _UNDERSTATED < (ratio := energy(error) / claimed) < FALLING * last:
             return ratio <= _UNDERSTATED
         a += POOLED_RATE * (error + overshoot * (error - r) - a)
         last = ratio

@@ -11,9 +11,14 @@ from ...model.checks import Array
 from ...runtime.threads import chunks, in_threads
 from . import _kernels
 from ._kernels import WIDTH
-from ._learning import WEAKEST, fit_chain, with_marginal
+from ._learning import PRIOR_ATOMS, WEAKEST, fit_chain, with_marginal
 
 _CHUNK = 8192  # atoms that one thread takes at a time
+_USUAL_DEGREE = 4  # with more neighbours, each counts for less, at the start and in learning
+_PRIOR_PAIRS = 0.5  # added to the count of each pair of levels, as by Jeffreys
+_FASTEST = (
+    5.0  # the largest ratio of counts that one update believes; it takes the root, as edges have two ends
+)
 
 
 class Wiring:
@@ -56,7 +61,7 @@ class Field:
         self._counts = np.zeros((2 * WIDTH + 2, WIDTH), np.float32)
         if wiring.is_loopy:
             # Round loops, any preference for a level feeds on itself, so start with none.
-            self.coupling[:] = np.maximum(affinity ** min(1, 4 / wiring.degree), WEAKEST)
+            self.coupling[:] = np.maximum(affinity ** min(1, _USUAL_DEGREE / wiring.degree), WEAKEST)
             self.weights[:] = 1 / self.n_levels
         else:
             self._start = with_marginal(affinity, occupancy)
@@ -98,7 +103,11 @@ class Field:
 
     def update_with(self, scores: Array) -> None:
         """Find the `beliefs`, given the log likelihoods in shape (M, levels)."""
-        self.update(lambda start, stop: np.copyto(self.scores[start:stop, : self.n_levels], scores[start:stop], "same_kind"))
+        self.update(
+            lambda start, stop: np.copyto(
+                self.scores[start:stop, : self.n_levels], scores[start:stop], "same_kind"
+            )
+        )
 
     def learn(self) -> None:
         """Fit the coupling to the last beliefs."""
@@ -110,9 +119,10 @@ class Field:
         pairs = self._counts.reshape(2, -1, WIDTH)[:, : self.n_levels, : self.n_levels] * self.coupling
         seen, predicted = pairs + pairs.mT
         # Half of the change in each level's own frequency is left out, as it would act through every edge.
-        margin = (seen.sum(axis=0) + 4) / (predicted.sum(axis=0) + 4)
-        ratio = (seen + 0.5) / (predicted * np.sqrt(margin[:, None] * margin) + 0.5)
-        coupling = self.coupling * ratio.clip(0.2, 5) ** min(0.5, 2 / self.wiring.degree)
+        margin = (seen.sum(axis=0) + 2 * PRIOR_ATOMS) / (predicted.sum(axis=0) + 2 * PRIOR_ATOMS)
+        ratio = (seen + _PRIOR_PAIRS) / (predicted * np.sqrt(margin[:, None] * margin) + _PRIOR_PAIRS)
+        power = min(1, _USUAL_DEGREE / self.wiring.degree) / 2
+        coupling = self.coupling * ratio.clip(1 / _FASTEST, _FASTEST) ** power
         self.coupling[:] = np.maximum(coupling / coupling.max(), WEAKEST)
 
     def findings(self) -> dict[str, Array]:

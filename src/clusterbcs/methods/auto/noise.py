@@ -10,9 +10,9 @@ from ...model.krylov import energy, inner, mean_power
 from ...model.probes import unit_probes
 from ...model.problem import Task
 from ...model.sensing import FourierSensing, Sensing
+from ._learning import FASTEST
 
 _FIRST_NOISE = 0.01  # of the power of y
-_FASTEST = 2.0  # the factor by which the variance may move at once; the sites must have time to follow
 # Orthogonal rows cannot tell noise from a faint white scene, so there the start decides.
 _LINES, _QUIETEST = 8, 0.1  # among at least so many lines, this share is taken to hold noise alone
 _UNEXPLAINED = 0.7  # of the last run's prediction error, which the next run may take for noise instead
@@ -56,7 +56,7 @@ class WhiteNoise:
     def updated(self, predicted: Array, variance: float) -> "WhiteNoise":
         """The evidence's fixed point: measurements that are left out are missed by as much as is expected."""
         missed = energy(self.y - predicted) / (self.task.n_rows * self.y.shape[1])
-        return self._at(self.variance * min(max(missed / (self.variance + variance), 1 / _FASTEST), _FASTEST))
+        return self._at(self.variance * min(max(missed / (self.variance + variance), 1 / FASTEST), FASTEST))
 
     def resumed(self, prediction_error: float) -> "WhiteNoise":
         if not self.task.sensing.once(_hides_noise):

@@ -103,4 +103,4 @@ class Noise(Protocol):
         """The model to start another run from, given this one's error relative to the power of y."""
 
     def widening(self, freedom: float) -> float:
-        """The factor on the posterior's variance for having learned the noise with these degrees of freedom."""
+        """The factor on the posterior's variance, if the noise was learned with these degrees of freedom."""

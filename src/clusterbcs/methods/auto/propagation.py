@@ -11,28 +11,21 @@ import numpy as np
 from ...model.krylov import energy
 from .parts import Moments, Prior, Summary
 from .posterior import Posterior
-from .sites import Sites
+from .sites import AMPLE, Sites
 
 Outcome = Literal["converged", "max_iter", "stalled", "diverged"]
 
 RATE, POOLED_RATE = 0.7, 0.8  # of the way to their new values that sites move; a shared variance is steadier
 _SLOWING, _SLOWEST = 0.8, 0.2  # the factor on the rate for each iteration without progress, and its floor
+VAGUE = 0.1  # a relative squared error, on y or on the signal, past which a fit has not found the signal
 _WARM_UP = 3  # iterations from cold before the prior is learned; the first cavities say too little
 _PATIENCE = 15  # iterations without progress, after which a run is given up
-_POOLED_PATIENCE = 30  # iterations without a fast fall in error; where pooling holds, a run needs a dozen
 _TOLERANCE = 3e-3  # the mean's squared change over its expected squared error, once a run has settled
-_VAGUE = 0.1  # an expected NMSE above which wider error bars excuse no more change
 _CALM, _CALM_AFTER = 0.03, 5  # the tolerance for a run that has made no progress for so many iterations
-_FALLING = 0.9  # while the errors shrink faster than this, weaker clusters may yet come out of the noise
+FALLING = 0.9  # while the errors shrink faster than this, weaker clusters may yet come out of the noise
 _EXACT = 1e-8  # an NMSE near the least that products in single precision can reach
-_DIVERGED = 5.0  # times the error of predicting y as zero
-_SWOLLEN = 100.0  # times the power that y implies for the coefficients
-_AMPLE = 1 / 3  # the share of spare measurements with which any start would reach a clear signal
-_TRIAL = 2  # iterations from a rival's sites, after which a run must keep up with it
-_BEHIND, _BEHIND_BY_CHANCE = (
-    1.03,
-    5.0,
-)  # the rival's prediction error times this, plus so many standard errors
+_DIVERGED = 5.0  # times the error of predicting y as zero, or the size that y implies for the coefficients
+_BEHIND, _BEHIND_BY_CHANCE = 1.03, 5.0  # times a rival's prediction error, plus so many standard errors
 
 
 @dataclass(frozen=True)
@@ -73,12 +66,12 @@ class Run:
     @property
     def is_ambiguous(self) -> bool:
         """Whether it predicted y well and still did not settle, as among alike columns."""
-        return self.outcome in ("stalled", "diverged") and min(self.prediction_errors) < _VAGUE
+        return self.outcome in ("stalled", "diverged") and min(self.prediction_errors) < VAGUE
 
     @property
     def is_starved(self) -> bool:
         """Whether the fit uses up most of the measurements."""
-        return self.spare_share < _AMPLE
+        return self.spare_share < AMPLE
 
     @cached_property
     def prediction_error(self) -> float:
@@ -118,8 +111,8 @@ def propagate(
         before_iteration()
         cavities = [task.measure() for task in tasks]
         predicted = sum(task.prediction_error for task in tasks) / len(tasks)
-        is_falling = iteration == 0 or predicted < _FALLING * errors[-1]
-        if rival and iteration >= _TRIAL and not is_falling:
+        is_falling = iteration == 0 or predicted < FALLING * errors[-1]
+        if rival and iteration >= _WARM_UP - 1 and not is_falling:
             corrected = sum(task.prediction_error * task.optimism for task in tasks) / len(tasks)
             if not corrected < margin * rival.prediction_error:
                 return None
@@ -130,9 +123,6 @@ def propagate(
             break
         if iteration >= warm_up:
             prior.learn()
-        if iteration >= warm_up and any(task.step.least_noise for task in tasks):
-            prior.infer(cavities)  # beside a measured step a second round is free, and saves iterations
-            prior.learn()
         errors.append(predicted)
         moves = (
             task.move(posterior, rate if iteration or rival else 1.0)
@@ -140,7 +130,7 @@ def propagate(
         )
         change, found, error = map(math.fsum, zip(*moves, strict=True))
 
-        if iteration and not found < _SWOLLEN * sum(task.mean.size for task in tasks):
+        if iteration and not found < _DIVERGED**2 * sum(task.mean.size for task in tasks):
             outcome = "diverged"
             break
         change *= (RATE / min(rate, RATE)) ** 2  # so that damping cannot pass for convergence
@@ -148,17 +138,22 @@ def propagate(
             stalled = 0 if change < least_change or predicted == min(errors) else stalled + 1
             least_change = min(least_change, change)
         allowed = (
-            _CALM * error if stalled >= _CALM_AFTER else _TOLERANCE * min(error, _VAGUE * (found + error))
+            _CALM * error if stalled >= _CALM_AFTER else _TOLERANCE * min(error, VAGUE * (found + error))
         )
-        slow += error > _FALLING**2 * last_error
-        is_still, last_error = change < allowed and not is_falling and error > _FALLING * last_error, error
+        slow += error > FALLING**2 * last_error
+        is_still, last_error = change < allowed and not is_falling and error > FALLING * last_error, error
         is_still |= error + change < _EXACT * found
         if is_still and iteration > warm_up + 1 and all(task.fits for task in tasks):
             outcome = "converged"
             break
-        if stalled >= _PATIENCE or (is_pooled and slow >= _POOLED_PATIENCE):
+        if stalled >= _PATIENCE or (is_pooled and _is_creeping(slow)):
             outcome = "stalled"
             break
         if stalled > 1:
             rate = min(max(rate * _SLOWING, _SLOWEST), rate)
     return Run(tasks, prior.summary(), outcome, errors)
+
+
+def _is_creeping(slow_iterations: int) -> bool:
+    """Where pooling holds, the error falls fast in all but a dozen iterations."""
+    return slow_iterations >= 2 * _PATIENCE

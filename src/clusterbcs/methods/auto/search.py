@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from ...gaussian import MeasuredStep, Step, dense_cost, dense_step, is_exact_affordable, pooled_step
+from ...model.checks import Array
 from ...model.problem import Problem, Task
 from . import weighing
 from .candidates import Candidate, Standing
@@ -16,16 +17,14 @@ from .noise import WhiteNoise
 from .parts import Moments, Prior, Setting
 from .posterior import Mixture, Posterior
 from .propagation import Run, propagate
-from .sites import Caution, Sites
+from .sites import FEWEST_SPARE, Caution, Sites
 from .units import Units, has_unlike_columns, lengths, likeliest_units
 
 _DECISIVE = 2e-3  # an expected NMSE that leaves other priors little to gain
-_SPARE = 3  # measurements that a fit must leave unexplained before its small residual counts for anything
 _RECHECK = 4.0  # times surer than the last run that was checked, a pooled run must be checked itself
 _USUAL = Caution(limit=2.0, least_noise=0.0)
-_CAUTIOUS = Caution(
-    limit=1.0, least_noise=0.1
-)  # for a first run that diverged, or wandered among alike columns
+# For a first run that diverged, or wandered among alike columns.
+_CAUTIOUS = Caution(limit=1.0, least_noise=MeasuredStep.least_noise)
 _DAMPED = 0.3  # of the usual rate, for one that diverged all the same
 _COSTLY = 1e8  # multiplications in an exact step, about 5 ms
 
@@ -52,18 +51,19 @@ class Search:
         self._steps = [self._step(task, may_pool) for task in self.problem.tasks]
         self.runs: dict[str, Run] = {}
         name, *self._untried = self._candidates
-        candidate, units = self._candidates[name], self._first_units()
-        run = self._run(candidate, self._cold(units))
+        candidate = self._candidates[name]
+        self._choose_units()
+        run = self._run(candidate, self._cold())
         assert run is not None
         if any(task.is_pooled for task in run.tasks) and not run.converged:
             return self._begin(may_pool=False)
         if run.is_ambiguous or run.outcome == "diverged":
             self._caution = _CAUTIOUS
-            run = self._run(candidate, self._cold(units)) or run
+            run = self._run(candidate, self._cold()) or run
         # A single iteration cannot diverge.
         for damping, max_iter in ((_DAMPED, None), (1.0, 1)):
             if run.outcome == "diverged":
-                run = self._run(candidate, self._cold(units), None, damping, max_iter) or run
+                run = self._run(candidate, self._cold(), None, damping, max_iter) or run
         self.has_diverged = len(run.prediction_errors) == 1 < self._max_iter
         return self._keep(name, run)
 
@@ -77,28 +77,22 @@ class Search:
         self._is_costly = True
         return MeasuredStep(sensing, self.problem.structure, self.problem.is_complex, self._rng)
 
-    def _first_units(self) -> Units:
-        if not has_unlike_columns(self.problem):
-            return "caller's"
-        tasks = self._cold("caller's")
-        for task in tasks:
-            task.measure()
-        return likeliest_units(tasks, self.problem.structure)
+    def _choose_units(self) -> None:
+        self._units: Units = "caller's"
+        if has_unlike_columns(self.problem):
+            tasks = self._cold()
+            for task in tasks:
+                task.measure()
+            self._units = likeliest_units(tasks, self.problem.structure)
 
-    def _cold(self, units: Units | None) -> list[Sites]:
-        """Fresh sites, in these units or else in the best run's."""
+    def _cold(self) -> list[Sites]:
         return [
-            Sites(
-                task,
-                step,
-                WhiteNoise.start(task),
-                task.sensing.once(lengths, units, self.problem.structure)
-                if units
-                else self.best.tasks[index].lengths,
-                self._caution,
-            )
-            for index, (task, step) in enumerate(zip(self.problem.tasks, self._steps, strict=True))
+            Sites(task, step, WhiteNoise.start(task), self._lengths(task), self._caution)
+            for task, step in zip(self.problem.tasks, self._steps, strict=True)
         ]
+
+    def _lengths(self, task: Task) -> Array | None:
+        return task.sensing.once(lengths, self._units, self.problem.structure)
 
     def _run(
         self,
@@ -135,7 +129,12 @@ class Search:
     def _is_decided(self) -> bool:
         """Whether a later run has won, and is nearly exact with spare measurements that could refute it."""
         best, first = self.best, next(iter(self.runs.values()))
-        return best is not first and best.converged and best.expected_error < _DECISIVE and best.spare >= _SPARE
+        return (
+            best is not first
+            and best.converged
+            and best.expected_error < _DECISIVE
+            and best.spare >= FEWEST_SPARE
+        )
 
     def explore(self) -> Self:
         """Try the other candidates in order, until one is decisive."""
@@ -147,7 +146,7 @@ class Search:
                 tasks = [task.resumed(task.noise.resumed(task.prediction_error)) for task in self.best.tasks]
                 run = self._run(candidate, tasks, self.best)
             else:
-                run = self._run(candidate, self._cold("unit columns" if candidate.has_unit_columns else None))
+                run = self._run(candidate, self._cold())
             if run and run.outcome != "diverged":
                 self._keep(name, run)
         return self

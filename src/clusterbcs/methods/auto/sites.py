@@ -13,17 +13,13 @@ from ...model.problem import Task
 from . import _sites
 from .parts import Moments, Noise
 
-_PLENTIFUL = 0.25  # the share of spare measurements at which a sure atom's site may pass the limit
+AMPLE = 1 / 3  # a share of spare measurements with which any start ends alike, and sites need less restraint
+FEWEST_SPARE = 3  # measurements; noise that takes up fewer cannot be told from none
 _INFLATION = (
     0.5  # the power of its atoms' surprise by which a shared cavity widens; too narrow a one diverges
 )
-_OVERSHOOT = 1.0  # a misfit, relative to the power of y, past which alike columns have each claimed all of it
 _MISFIT = 2.0  # times the noise: the most that a fixed point's mean leaves of y
 _LOOSE = 0.003  # of the power of y: a further misfit that is too small to keep a run going
-_HIDDEN_POWER = (
-    2  # at a given fit, residuals grow with the cavities' variance, and so squared errors with its square
-)
-_UNSEEN_NOISE = 3  # degrees of freedom; noise that takes up fewer cannot be told from none, and may dominate
 _LEAST_SPARE = 1e-3  # of the spare rows counted, in case the estimate of the dependent ones exceeds them
 
 
@@ -82,7 +78,7 @@ class Sites:
 
         # Generalised cross-validation: the mean of diag C^-1 stands for each entry.
         spare = self.solved_noise * fit.trace
-        self.spare = max(spare - task.n_dependent, _LEAST_SPARE * spare)
+        self.spare = min(max(spare - task.n_dependent, _LEAST_SPARE * spare), task.n_rows)
         self._left_out_variance = self.solved_noise * task.n_rows / self.spare
         self._left_out = fit.whitened * np.float64(self._left_out_variance)
         self.prediction_error = energy(self._left_out) / (task.y.size * task.power)
@@ -103,22 +99,20 @@ class Sites:
         self.variance = np.maximum(variance, _sites.TINY)
         if not self.is_pooled:
             self.misfit = energy(y - self.task.sensing.forward(mean)) / y.size
-            rate /= math.sqrt(max(self.misfit / (_OVERSHOOT * self.task.power), 1))
+            rate /= _overshoot(self.misfit / self.task.power)
         self.noise = self.noise.updated(y - self._left_out, self._left_out_variance - self.solved_noise)
         change, found, error, hidden, used = _sites.move_sites(
             *(self.r.view(float), self.n_columns, self.v, self.groups, mean.view(float), self.variance, rate),
             *(
                 self.limit,
-                self.spare > _PLENTIFUL * self.task.n_rows,
+                self.spare > AMPLE * self.task.n_rows,
                 last.view(float),
                 self.a.view(float),
                 self.d,
             ),
         )
-        # The noise and the faint atoms share these degrees of freedom. Each one that the limit hides would
-        # widen every cavity by one part in as many.
-        self._freedom = max(self.task.n_rows - used, 1)
-        self.optimism = (1 + hidden / self._freedom) ** _HIDDEN_POWER
+        self._freedom = max(self.task.n_rows - used, 1)  # which the noise and the faint atoms share
+        self.optimism = _optimism(hidden / self._freedom)
         return change, found, error
 
     @property
@@ -133,13 +127,20 @@ class Sites:
             # Among alike columns, a mean can lie within every atom's error bars and still be far from y.
             fit = copy(self.step).solve(self.noise.y, variance, self.solved_noise, mean)
             mean = mean + variance[:, None] * fit.correlation
-        if not self.is_pooled and self.task.noise_variance is None:
-            noise, spare = self.solved_noise, self.spare
-            while spare < min(_UNSEEN_NOISE, self.task.n_rows / 2):
-                noise *= (_UNSEEN_NOISE + 1) / spare
-                fit = copy(self.step).solve(self.noise.y, self.d, noise)
-                variance, spare = np.maximum(variance, fit.posterior_variance(self.d)), noise * fit.trace
+        variance = np.maximum(variance, self._variance_under_unseen_noise())
         return Moments(mean, variance * self.noise.widening(self._freedom) * self.optimism)
+
+    def _variance_under_unseen_noise(self) -> Array | float:
+        """A fit with no measurements to spare hides its noise, which may yet be most of its error."""
+        noise, spare = self.solved_noise, self.spare
+        if self.is_pooled or self.task.noise_variance is not None:
+            return 0.0
+        variance: Array | float = 0.0
+        while spare < min(FEWEST_SPARE, self.task.n_rows / 2):
+            noise *= (FEWEST_SPARE + 1) / spare
+            fit = copy(self.step).solve(self.noise.y, self.d, noise)
+            variance, spare = fit.posterior_variance(self.d), noise * fit.trace
+        return variance
 
     def log_evidence(self) -> float:
         """This task's part of EP's log p(y): log N(y; A a, C) less the sum of log N(r; a, v + d)."""
@@ -151,3 +152,16 @@ class Sites:
         log_det = fit.log_det - self.task.n_dependent * math.log(self.solved_noise)
         constant = (n_atoms - self.task.n_rows) * math.log(math.pi / half)
         return half * float(self.n_columns * (overlap + constant - log_det) - fit.quadratic)
+
+
+def _overshoot(misfit: float) -> float:
+    """Alike columns each claim the same part of y. A misfit above its power shows how far too far."""
+    return math.sqrt(max(misfit, 1))
+
+
+def _optimism(hidden: float) -> float:
+    """The factor on squared errors, for degrees of freedom that the limit on the sites hides.
+
+    As a share of those left, they would widen every cavity by as much, and at a given fit the residuals too.
+    """
+    return (1 + hidden) ** 2

@@ -4,10 +4,13 @@ import numpy as np
 from scipy.special import i0e, i1e
 
 from ...model.checks import Array
+from ._learning import FASTEST
 from .field import Field
 from .parts import Moments, Summary
 
 _PRIOR_VALUES = 4.0  # how many observed coefficients the starting slab is worth
+_MOST_STRETCH = 0.25  # the change in a scale at once, so that values stay with their own centres
+_NARROWEST = 1e-12  # a variance about a centre; exact values must not make it zero
 
 
 class Slab:
@@ -81,15 +84,17 @@ class Slab:
         stretch = (target @ self.centres.conj() + _PRIOR_VALUES) / (
             pull @ abs(self.centres) ** 2 + _PRIOR_VALUES
         )
-        stretch = 1 + (stretch - 1) / np.maximum(4 * abs(stretch - 1), 1)
+        stretch = 1 + (stretch - 1) / np.maximum(abs(stretch - 1) / _MOST_STRETCH, 1)
         self.scales = self.scales * stretch
         pulled = stretch.conj() @ target + _PRIOR_VALUES * self.centres
         self.centres = (self.centres + pulled / (abs(stretch) ** 2 @ pull + _PRIOR_VALUES)) / 2
         self.weights = (counts.sum(axis=0) + _PRIOR_VALUES) / (
             counts.sum() + _PRIOR_VALUES * len(self.centres)
         )
-        ratio = (scatter.sum(axis=0) + 2) / (self.spread * pull.sum(axis=0) + 2)
-        self.spread = np.maximum(self.spread * ratio.clip(0.5, 2), 1e-12)
+        ratio = (scatter.sum(axis=0) + _PRIOR_VALUES / 2) / (
+            self.spread * pull.sum(axis=0) + _PRIOR_VALUES / 2
+        )
+        self.spread = np.maximum(self.spread * ratio.clip(1 / FASTEST, FASTEST), _NARROWEST)
 
     def summary(self) -> Summary:
         """The slab in its findings is scaled to unit power."""

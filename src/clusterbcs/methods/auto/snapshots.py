@@ -20,8 +20,7 @@ from .search import Search
 _ALIKE = 0.65  # of the effective number of columns that independent ones would have
 _STRONG = 1 / 6  # of the first component's power
 _MOST_COLUMNS = 4096  # the rotation is a square matrix of this side
-_AGREED = 4.0  # times the claimed squared error
-_LENIENT = 4.0  # times the noise found by graded levels, which take up some of it
+_AGREED = 4.0  # times a claimed variance: two standard deviations
 _STANDARD_ERRORS = 3.0  # of a learned noise variance
 
 
@@ -68,9 +67,10 @@ class Snapshots:
         strong = new_search(self._posed(1))
         if self._agree(given, strong) and self._agree(given.explore(), strong):
             return given
-        # Weak components help where they hold signal, and mislead where they do not.
+        # Weak components help where they hold signal, and mislead where they do not. Graded levels take
+        # up some of the noise, so the first look is lenient.
         if (
-            self._is_rest_noise(strong, _LENIENT)
+            self._is_rest_noise(strong, _AGREED)
             and strong.explore().standing.is_clear()
             and self._is_rest_noise(strong, 1)
         ):

@@ -15,7 +15,7 @@ _LOOPY_LOWEST = 0.015  # a field with loops starts with equal weights, so lower 
 _HIGHEST, _LEAST_HIGHEST = 0.3, 3.0  # the top rung: this share of the strongest atom, or so many mean powers
 _TAIL = 0.3  # the power of a rung's variance by which its share of the atoms falls
 _JUMP = 1.4  # the power of a jump in level that it costs: between the slides' total variation and Tikhonov
-_DENSEST_COLD, _DENSEST = 0.5, 0.9  # shares of active atoms; some must be left to learn the zeros from
+_DENSEST = 0.9  # the share of active atoms; some must be left to learn the zeros from
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,8 @@ class SpikeAndSlab:
     def two_states(self, setting: Setting) -> tuple[Field, float]:
         """The field, and the share of atoms that it expects to be active."""
         wiring = setting.wiring
-        if setting.density is None:
-            density = min(self.load * setting.n_rows / wiring.n_atoms, _DENSEST_COLD)
-        else:
-            density = min(max(setting.density, 0.5 / wiring.n_atoms), _DENSEST)
+        density = self.load * setting.n_rows / wiring.n_atoms if setting.density is None else setting.density
+        density = min(max(density, 0.5 / wiring.n_atoms), _DENSEST)
         # With twice the neighbours to agree with, each counts for half.
         affinity = self.affinity**0.5 if wiring.is_loopy else self.affinity
         return Field(

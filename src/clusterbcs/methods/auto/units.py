@@ -15,6 +15,7 @@ from ...model.krylov import mean_power
 from ...model.problem import Problem
 from ...model.sensing import Sensing
 from ...model.structure import Structure, local_mean
+from .check import SAMPLES
 from .sites import Sites
 
 Units = Literal["caller's", "unit columns", "matched"]
@@ -22,10 +23,9 @@ Units = Literal["caller's", "unit columns", "matched"]
 _EQUAL = 0.999  # the ratio of the shortest column to the longest, above which units are not worth converting
 _ALIKE = 0.5  # the same, above which no choice of units matters
 _REGION = 25  # atoms, over which chance differences in length average out
-_BEST_SEEN = 0.9  # the quantile of the regions that counts as fully seen
-_LEAST_SEEN = 0.1  # of that; shorter columns show too little to say that their coefficients shrink further
+_LEAST_SEEN = 0.1  # of the best seen region; shorter columns show too little to say more
+_STEEPNESS = 1.25  # the power of how well a region is seen that its coefficients follow in images
 _CONVINCING = 5.0  # nats, by which other units must beat the caller's
-_SAMPLE = 2048  # atoms, plenty for one choice among three
 _RUNGS = np.geomspace(1e-6, 1, 12)  # the variances of a mixture that can stand for any heavy-tailed law
 _ROUNDS = 20  # of expectation maximisation for its weights
 
@@ -38,7 +38,7 @@ def lengths(sensing: Sensing, units: Units, structure: Structure) -> Array | Non
     is_seen = np.isin(np.arange(len(norms)), sensing.unseen, invert=True)
     if units == "matched":
         seen = np.sqrt(local_mean(structure, _REGION)(is_seen * norms**2))
-        norms = norms * np.maximum(seen, _LEAST_SEEN * (np.quantile(seen, _BEST_SEEN) or seen.max()))
+        norms = norms * np.maximum(seen, _LEAST_SEEN * seen.max()) ** _STEEPNESS
     return np.asarray(norms / math.sqrt(np.mean(is_seen * norms**2)))
 
 
@@ -60,7 +60,7 @@ def likeliest_units(tasks: list[Sites], structure: Structure) -> Units:
 
 
 def _log_likelihood(sites: Sites, lengths: Array | None) -> float:
-    some = np.random.default_rng(0).permutation(len(sites.r))[:_SAMPLE]
+    some = np.random.default_rng(0).permutation(len(sites.r))[:SAMPLES]
     power, v = mean_power(sites.r[some])[:, None], sites.each(sites.v)[some, None]
     unit = np.ones_like(v) if lengths is None else lengths[some, None] ** 2
     total = v + unit * _RUNGS * (np.max(power / (unit + v)) + 1)

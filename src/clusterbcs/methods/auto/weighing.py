@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 
 from ...model.problem import Problem
-from .propagation import Run
+from .propagation import VAGUE, Run
 
 _TEMPERATURE = 2.0  # learning a prior flatters its score
-_LUCK, _VAGUE = 30.0, 0.1  # the nats by which a chance fit can lead, if its expected NMSE is this or more
+_LUCK = 30.0  # the nats by which a vague fit can lead by chance
 _NEAR_TIE = 0.002  # of the prediction error for each parameter, so that noise is not taken for a faint scene
 _NEGLIGIBLE = 0.01  # odds against the best run
 
@@ -31,7 +31,7 @@ def weights(problem: Problem, runs: Mapping[str, Run]) -> dict[str, float]:
     """Each run's share of the answer. The less sure the winner, the less its lead counts."""
     found = scores(problem, runs)
     best = max(found, key=found.__getitem__)
-    temperature = _TEMPERATURE + _LUCK * min(runs[best].expected_error / _VAGUE, 1)
+    temperature = _TEMPERATURE + _LUCK * min(runs[best].expected_error / VAGUE, 1)
     odds = {name: math.exp((score - found[best]) / temperature) for name, score in found.items()}
     kept = {name: value for name, value in odds.items() if value > _NEGLIGIBLE}
     return {name: value / sum(kept.values()) for name, value in kept.items()}

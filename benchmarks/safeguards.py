@@ -1,0 +1,45 @@
+"""The default method's safeguards, and how to remove each. The ablation and the tests share this table."""
+
+import math
+from contextlib import contextmanager, nullcontext
+from unittest import mock
+
+import clusterbcs as cb
+from clusterbcs.methods.auto.sites import Caution
+
+# Each safeguard, by the name in the package that turns it off and the value that does so.
+SAFEGUARDS = {
+    "the check on pooling": ("methods.auto.check._UNDERSTATED", math.inf),
+    "giving up slow pooling": ("methods.auto.propagation._is_creeping", lambda count: False),
+    "widening a surprised cavity": ("methods.auto.sites._INFLATION", 0.0),
+    "local cavity variances": ("gaussian.measured._MOST_LOCAL", 0.0),
+    "the measured step's least noise": ("gaussian.measured.MeasuredStep.least_noise", 0.0),
+    "the cautious retry": ("methods.auto.search._CAUTIOUS", Caution(2.0, 0.0)),
+    "the damped retry": ("methods.auto.search._DAMPED", 1.0),
+    "slowing down": ("methods.auto.propagation._SLOWING", 1.0),
+    "slowing on overshoot": ("methods.auto.sites._overshoot", lambda misfit: 1.0),
+    "making the mean explain y": ("methods.auto.sites._MISFIT", math.inf),
+    "wider sites for sure atoms": ("methods.auto.sites.AMPLE", math.inf),
+    "the calm tolerance": ("methods.auto.propagation._CALM", 0.003),
+    "dropping a poor warm start": ("methods.auto.propagation._BEHIND", math.inf),
+    "the hidden degrees of freedom": ("methods.auto.sites._optimism", lambda hidden: 1.0),
+    "Student's widening": ("methods.auto.noise.WhiteNoise.widening", lambda self, freedom: 1.0),
+    "noise that a fit can hide": ("methods.auto.sites.FEWEST_SPARE", 0),
+    "noise from the quietest lines": ("methods.auto.noise._LINES", math.inf),
+    "noise for a faint scene": ("methods.auto.noise._UNEXPLAINED", 0.0),
+    "near ties to the simpler prior": ("methods.auto.weighing._NEAR_TIE", 0.0),
+    "discounting a vague winner": ("methods.auto.weighing._LUCK", 0.0),
+    "no restarts without evidence": ("methods.auto.candidates.VAGUE", 0.0),
+    "choosing the units": ("methods.auto.units._CONVINCING", math.inf),
+    "real unknowns": ("methods.auto.real._OFF_AXIS", 0.0),
+    "counting rows once": ("model.problem.independent_rows", lambda sensing, y: (sensing, y, 0.0)),
+    "components of alike snapshots": ("methods.auto.snapshots._ALIKE", 0.0),
+}
+
+
+@contextmanager
+def without(removed):
+    """The default method, less the candidate or safeguard of this name."""
+    target, value = SAFEGUARDS.get(removed, (None, None))
+    with mock.patch(f"clusterbcs.{target}", value) if target else nullcontext():
+        yield cb.Auto(priors=[name for name in cb.Auto.PRIORS if name != removed])
