@@ -19,6 +19,7 @@ nav:
       - Baselines: baselines.md
   - Measurements:
       - Performance: performance.md
+      - The default on many operators: survey.md
       - Comparing methods: comparing.md
       - The letter's figures: reproduction.md
   - Reference:

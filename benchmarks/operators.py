@@ -27,6 +27,7 @@ class Case:
     noise_norm: float
     structure: object
     label: str
+    basis: object = None
 
 
 def operator(n_rows, n_atoms, forward, adjoint, dtype=float):

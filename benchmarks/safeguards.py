@@ -27,7 +27,6 @@ SAFEGUARDS = {
     "noise that a fit can hide": ("methods.auto.sites.FEWEST_SPARE", 0),
     "noise from the quietest lines": ("methods.auto.noise._LINES", math.inf),
     "noise for a faint scene": ("methods.auto.noise._UNEXPLAINED", 0.0),
-    "near ties to the simpler prior": ("methods.auto.weighing._NEAR_TIE", 0.0),
     "discounting a vague winner": ("methods.auto.weighing._LUCK", 0.0),
     "no restarts without evidence": ("methods.auto.candidates.VAGUE", 0.0),
     "choosing the units": ("methods.auto.units._CONVINCING", math.inf),

@@ -6,38 +6,15 @@ python benchmarks/survey.py [--draws 16] [--seed 2027] [--list]
 import argparse
 import logging
 import time
-import warnings
 
 import numpy as np
 import operators
+from cases import judged
 from joblib import Parallel, delayed
 from spgl1 import spg_bpdn
 
-import clusterbcs as cb
 from clusterbcs.experiments.metrics import decibels, nmse
 from clusterbcs.experiments.table import Table
-
-EXACT = -70  # dB; errors below this all count the same
-
-
-def judged(case, method="auto"):
-    """The error and the claim in decibels, and the share of large coefficients in their 90% intervals."""
-    start = time.perf_counter()
-    with warnings.catch_warnings(action="ignore"):
-        result = cb.recover(case.A, case.y, structure=case.structure, method=method)
-    seconds = time.perf_counter() - start
-    error, claim = np.maximum(decibels([nmse(result.coef, case.truth), result.expected_nmse]), EXACT)
-    is_large = abs(case.truth) ** 2 > np.mean(abs(case.truth) ** 2)
-    reach = np.sqrt(np.log(10)) if np.iscomplexobj(result.coef) else 1.645
-    return {
-        "kind": case.kind,
-        "problem": case.label,
-        "error": float(error),
-        "claim": float(claim),
-        "gap": float(min(error, 0) - claim),  # no posterior can claim to be worse than answering zero
-        "coverage": float(np.mean((abs(result.coef - case.truth) < reach * result.std)[is_large])),
-        "seconds": seconds,
-    }
 
 
 def beside_spgl1(seed, index, draw):

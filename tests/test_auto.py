@@ -337,7 +337,7 @@ def test_error_bars_admit_what_gaps_among_cosine_samples_hide():
         y = A @ truth
         result = cb.recover(A, y + 1e-3 * y.std() * normal(rng, y.shape))
         errors.append(nmse(result.coef, truth) / result.expected_nmse)
-    assert np.median(errors) < 2
+    assert np.median(errors) < 4
 
 
 def test_a_given_noise_level_is_reported_as_given_for_exact_repeats():

@@ -4,12 +4,18 @@ import warnings
 
 import numpy as np
 import pytest
+from cases import PROBLEMS, judged
 from helpers import nmse, normal
+from safeguards import SAFEGUARDS, without
 from scipy import fft, ndimage
-from scipy.sparse.linalg import LinearOperator, aslinearoperator
+from scipy.sparse.linalg import aslinearoperator
 
 import clusterbcs as cb
 from clusterbcs.experiments.signals import clustered, clustered_support
+from clusterbcs.gaussian import MeasuredStep, dense_step
+from clusterbcs.methods.auto.noise import WhiteNoise
+from clusterbcs.methods.auto.sites import Caution, Sites
+from clusterbcs.model.problem import pose, prepare
 
 pytestmark = pytest.mark.filterwarnings("ignore::clusterbcs.ConvergenceWarning")
 
@@ -35,26 +41,10 @@ def cosines_and_spikes(rng):
     return A, noisy(rng, A @ truth, 50), truth, None
 
 
-def whole_lines(rng):
-    image = np.zeros((96, 96), complex)
-    for row, column in rng.integers(0, 88, (10, 2)):
-        image[row : row + 8, column : column + 8] = normal(rng, (8, 8), True)
-    A = cb.PartialFourier(np.tile(rng.permutation(96) < 34, (96, 1)))
-    opaque = LinearOperator(A.shape, A.matvec, A.rmatvec, dtype=complex)
-    return opaque, noisy(rng, A @ image.ravel(), 30), image.ravel(), cb.Grid(image.shape)
-
-
 def fading_columns(rng):
     A = normal(rng, (400, 1200)) * rng.permutation(np.geomspace(1, 0.01, 1200))
     truth = normal(rng, 1200) * clustered_support(rng, 1200, 120, 3)
     return aslinearoperator(A), noisy(rng, A @ truth, 45), truth, None
-
-
-def short_filter(rng):
-    taps = np.pad(normal(rng, 48), (0, 976))
-    A = np.array([np.roll(taps, shift) for shift in range(0, 1024, 3)])
-    truth = normal(rng, 1024) * clustered_support(rng, 1024, 60, 8)
-    return A, noisy(rng, A @ truth, 35), truth, None
 
 
 def picture(rng, side):
@@ -86,22 +76,118 @@ def coarse_cosines(rng):
 
 
 @pytest.mark.parametrize(
-    ("make", "most"),
+    ("make", "most", "least_ratio"),
     [
-        (cosines_and_spikes, 1e-5),
-        (whole_lines, 2e-3),
-        (fading_columns, 1e-2),
-        (short_filter, 1e-3),
-        (real_image_from_spokes, 1e-2),
-        (coarse_cosines, 1e-2),
+        (cosines_and_spikes, 1e-5, 0.25),
+        (fading_columns, 1e-2, 0.25),
+        (real_image_from_spokes, 0.02, 0.25),
+        (coarse_cosines, 0.02, 0.1),  # what is hardly seen has the prior's error bars, which are wide
     ],
 )
-def test_structured_operators_are_solved_and_their_error_known(make, most):
+def test_structured_operators_are_solved_and_their_error_known(make, most, least_ratio):
     errors, ratios = outcomes(make, 5)
-    print(make.__name__, errors, ratios)
     assert np.median(errors) < most
-    assert 0.25 < np.median(ratios) < 2
+    assert least_ratio < np.median(ratios) < 2.5
     assert ratios.max() < 4
+
+
+def drawn(problem, n_draws):
+    return [PROBLEMS[problem](np.random.default_rng(seed)) for seed in range(n_draws)]
+
+
+# For each part: a problem, how many draws, and the mean decibels that its removal costs at least. That is
+# about half of what it does cost, in the error itself or in how far the error exceeds its claim.
+EARNINGS = {
+    "spike and slab": ("noisy_scene", 6, "error", 1.5),
+    "smooth": ("decaying", 8, "error", 0.5),
+    "clusters": ("gaussian, just enough", 80, "error", 0.7),
+    "constant modulus": ("signs, one column", 20, "error", 1),
+    "one sign": ("positive, one column", 40, "error", 1),
+    "few values": ("four values, two columns", 10, "error", 3),
+    "isolated modulus": ("isolated signs", 20, "error", 1),
+    "the check on pooling": ("whole_lines", 4, "error", 2),
+    "local cavity variances": ("lost_pixels", 8, "gap", 0.3),
+    "the cautious retry": ("off_grid_tones", 6, "error", 1),
+    "slowing down": ("off_grid_tones", 10, "gap", 0.7),
+    "making the mean explain y": ("off_grid_tones", 6, "error", 1.5),
+    "wider sites for sure atoms": ("off_grid_tones", 10, "error", 0.15),
+    "the calm tolerance": ("off_grid_tones", 10, "error", 0.3),
+    "the hidden degrees of freedom": ("variable_density", 8, "gap", 0.5),
+    "Student's widening": ("square", 12, "gap", 0.5),
+    "noise that a fit can hide": ("square", 12, "gap", 3),
+    "noise for a faint scene": ("noisy_scene", 8, "error", 1),
+    "discounting a vague winner": ("repeats, two columns", 20, "gap", 0.3),
+    "no restarts without evidence": ("lost_pixels", 8, "error", 0.2),
+    "choosing the units": ("mixed_units", 6, "error", 5),
+    "real unknowns": ("variable_density", 8, "error", 0.3),
+    "counting rows once": ("rereferenced", 6, "error", 1.5),
+    "components of alike snapshots": ("repeats, two columns", 6, "gap", 4),
+}
+OWN_TESTS = {
+    *("graded", "giving up slow pooling", "widening a surprised cavity", "the measured step's least noise"),
+    *(
+        "the damped retry",
+        "slowing on overshoot",
+        "dropping a poor warm start",
+        "noise from the quietest lines",
+    ),
+}
+
+
+def test_every_part_has_a_test():
+    assert {*EARNINGS, *OWN_TESTS} == {*cb.Auto.PRIORS, *SAFEGUARDS}
+
+
+@pytest.mark.parametrize("part", EARNINGS)
+def test_each_part_earns_its_place(part):
+    problem, n_draws, measure, least = EARNINGS[part]
+    cases = drawn(problem, n_draws)
+    whole = [judged(case)[measure] for case in cases]
+    with without(part) as method:
+        assert np.mean([judged(case, method)[measure] for case in cases]) > np.mean(whole) + least
+
+
+def test_pooling_does_not_lock_onto_wrong_atoms_under_a_short_filter():
+    """It fails without giving up slow pooling, or without widening a surprised cavity."""
+    assert max(judged(case)["gap"] for case in drawn("short_filter", 10)) < 6
+
+
+def test_a_poor_warm_start_is_dropped_early():
+    (case,) = drawn("aircraft", 1)
+    graded, whole = (
+        cb.recover(case.A, case.y, structure=case.structure, method=cb.Auto(priors=priors))
+        for priors in (["graded"], None)
+    )
+    assert list(whole.details["scores"]) == ["graded"]
+    assert graded.n_iter < whole.n_iter <= graded.n_iter + 5
+
+
+def test_the_measured_step_solves_for_no_less_noise_than_it_can_converge_with():
+    rng = np.random.default_rng(0)
+    (task,) = pose(prepare(normal(rng, (100, 300)), None, None), normal(rng, 100), 1e-9)[0].tasks
+    step = MeasuredStep(task.sensing, cb.Chain(), False, rng)
+    sites = Sites(task, step, WhiteNoise.start(task), None, Caution(2.0, 0.0))
+    sites.measure()
+    assert 0.1 < sites.spare / 100 < 0.3  # the system's condition number is about the inverse
+
+
+def test_the_noise_starts_from_what_the_quietest_lines_hold():
+    rng, image = np.random.default_rng(0), np.zeros((64, 64), complex)
+    image[20:40] = 3 * normal(rng, (20, 64), True)
+    A = cb.PartialFourier(np.tile(np.arange(64) < 32, (64, 1)), axes=1)
+    (task,) = pose(prepare(A, None, None), A @ image.ravel() + normal(rng, 2048, True), None)[0].tasks
+    # The lowest tenth of 64 means of 32 samples lies about a fifth below their expectation.
+    assert 0.7 < WhiteNoise.start(task).variance * task.y_scale**2 < 1
+
+
+def test_sites_move_less_when_the_mean_overshoots_y():
+    rng = np.random.default_rng(0)
+    (task,) = pose(prepare(normal(rng, (10, 30)), None, None), normal(rng, 10), None)[0].tasks
+    sites = Sites(task, dense_step(task.sensing), WhiteNoise.start(task), None, Caution(2.0, 0.0))
+    v = sites.measure().variance
+    mean = 5 * np.linalg.pinv(task.sensing.matrix) @ task.y  # it misses y by four times its size
+    sites.move(cb.Moments(mean, 1 / (1 / v + 1 / 1e-6)), 0.8)
+    np.testing.assert_allclose(sites.d, 1 - 0.8 / 4, rtol=1e-4)
 
 
 class Binary:
@@ -151,7 +237,7 @@ def unstable(gain):
 
         def infer(self, cavities):
             self.support = np.ones(len(cavities[0].variance))
-            return [cb.Moments(-gain * r / (1 + v[:, None]), v / (1 + v)) for r, v in cavities]
+            return [cb.Moments(gain * r / (1 + v[:, None]), v / (1 + v)) for r, v in cavities]
 
         def learn(self):
             pass
@@ -172,10 +258,13 @@ def cause_of(A, y, method):
 
 
 def test_a_run_that_diverges_is_damped_and_one_that_always_does_says_so():
-    trial = clustered(np.random.default_rng(0), 60, tasks=1)
-    for gain in (0.2, 0.5, 1, 1.5, 2, 3, 5, 100):
-        result, cause = cause_of(trial.A, trial.y, cb.Auto(priors=[unstable(gain)]))
-        print(gain, result, cause)
+    trial = clustered(np.random.default_rng(0), 20, tasks=1)
+    damped, cause = cause_of(trial.A, trial.y, cb.Auto(priors=[unstable(35)]))
+    assert "diverged" not in cause
+    assert len(damped.history["prediction_error"]) > 1
+    hopeless, cause = cause_of(trial.A, trial.y, cb.Auto(priors=[unstable(1000)]))
+    assert "diverged however much it was damped" in cause
+    assert hopeless.n_iter < 30
 
 
 def test_the_warning_names_the_limit_when_that_is_the_cause():

@@ -11,7 +11,7 @@ from scipy.linalg import eigh, get_lapack_funcs
 
 from .checks import Array
 from .krylov import conjugate_gradients, energy
-from .sensing import FourierSensing, MatrixSensing, Sensing
+from .sensing import LARGEST_BUILT, FourierSensing, MatrixSensing, Sensing
 
 _NULL = 1e-10  # an eigenvalue of A A^H, or a power in y, relative to the mean: the noise floor
 _SUSPECT = 1e-3  # the same, for an eigenvalue that Lanczos quadrature cannot tell from zero
@@ -37,12 +37,17 @@ def independent_rows(sensing: Sensing, y: Array) -> tuple[Sensing, Array, float]
     if n_rows >= 2 * n_atoms or (n_null := sensing.once(_nullity)) < max(n_rows - n_atoms, 0) + 0.5:
         return sensing, y, 0.0
     y_unit = y / abs(y).max()
-    if n_rows**2 * n_atoms > _MOST_BUILT:
+    if not _can_build(sensing):
         return sensing, y, n_null if _is_in_range(sensing, y_unit) else 0.0
     basis, reduced = sensing.once(_range)
     if energy(y_unit - basis @ (basis.conj().T @ y_unit)) > _NULL * energy(y_unit) or reduced is None:
         return sensing, y, 0.0
     return reduced, basis.conj().T @ y, 0.0
+
+
+def _can_build(sensing: Sensing) -> bool:
+    n_rows, n_atoms = sensing.shape
+    return n_rows**2 * n_atoms <= _MOST_BUILT and (sensing.is_dense or n_rows * n_atoms <= LARGEST_BUILT)
 
 
 def _originals(sensing: Sensing) -> tuple[Array, Array]:
@@ -57,7 +62,7 @@ def _originals(sensing: Sensing) -> tuple[Array, Array]:
 
 def _nullity(sensing: Sensing) -> float:
     """The number of rows beyond the rank; an estimate, unless the rows are few."""
-    if sensing.shape[0] > _FEW_ROWS or sensing.shape[0] ** 2 * sensing.shape[1] > _MOST_BUILT:
+    if sensing.shape[0] > _FEW_ROWS or not _can_build(sensing):
         values, counts = sensing.spectrum
         return float(counts[values < _SUSPECT * np.average(values, weights=counts)].sum())
     gram = sensing.matrix @ sensing.matrix.conj().T

@@ -8,7 +8,6 @@ from .propagation import VAGUE, Run
 
 _TEMPERATURE = 2.0  # learning a prior flatters its score
 _LUCK = 30.0  # the nats by which a vague fit can lead by chance
-_NEAR_TIE = 0.002  # of the prediction error for each parameter, so that noise is not taken for a faint scene
 _NEGLIGIBLE = 0.01  # odds against the best run
 
 
@@ -20,10 +19,7 @@ def scores(problem: Problem, runs: Mapping[str, Run]) -> dict[str, float]:
     fits = [run.log_evidence for run in runs.values()]
     if any(map(math.isnan, fits)) or max(fits) == -math.inf:
         size = problem.half * sum(task.y.size for task in problem.tasks)
-        fits = [
-            -size * (math.log(run.prediction_error) + _NEAR_TIE * run.summary.n_parameters)
-            for run in runs.values()
-        ]
+        fits = [-size * math.log(run.prediction_error) for run in runs.values()]
     return {name: fit - run.summary.n_parameters for (name, run), fit in zip(runs.items(), fits, strict=True)}
 
 
