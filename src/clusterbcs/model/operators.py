@@ -146,26 +146,28 @@ def checked_operator(a: Any, name: str) -> Any:
 
 def multiply(a: Any, x: Array, *, is_adjoint: bool = False) -> Array:
     """``a @ x`` or ``a^H @ x``, for a checked matrix or operator and columns of either type."""
+    if not is_operator(a):
+        if a.dtype.kind == "c":
+            return _product(a.T, x.conj()).conj() if is_adjoint else _product(a, x)
+        return _by_parts(_product, a.T if is_adjoint else a, x)
     if isinstance(a, ColumnOperator):
         return np.asarray(a._rmatmat(x) if is_adjoint else a._matmat(x))
-    is_complex = np.dtype(a.dtype).kind == "c"
-    if is_operator(a):
-        vector, dtype = a.rmatvec if is_adjoint else a.matvec, complex if is_complex else float
-
-        def apply(columns: Array) -> Array:
-            return np.stack([np.ravel(vector(each.astype(dtype))) for each in columns.T], axis=1, dtype=dtype)
-
-        return apply(x) if is_complex else _by_parts(apply, x)
-    if not is_complex:
-        return _by_parts(lambda columns: _product(a.T if is_adjoint else a, columns), x)
-    return _product(a.T, x.conj()).conj() if is_adjoint else _product(a, x)
+    vector = a.rmatvec if is_adjoint else a.matvec
+    if np.dtype(a.dtype).kind == "c":
+        return _each_column(vector, x.astype(complex, copy=False))
+    return _by_parts(_each_column, vector, x.astype(np.result_type(x, float), copy=False))
 
 
-def _by_parts(apply: Callable[[Array], Array], x: Array) -> Array:
+def _each_column(vector: Callable[[Array], Any], x: Array) -> Array:
+    """Each is a copy, since an operator may write over its input."""
+    return np.stack([np.ravel(vector(column.copy())) for column in x.T], axis=1, dtype=x.dtype)
+
+
+def _by_parts(apply: Callable[[Any, Array], Array], a: Any, x: Array) -> Array:
     """Apply a real map to real or complex columns, the imaginary parts as further columns."""
-    if not np.iscomplexobj(x):
-        return apply(x)
-    parts = np.ascontiguousarray(apply(np.ascontiguousarray(x).view(x.real.dtype)))
+    if x.dtype.kind != "c":
+        return apply(a, x)
+    parts = np.ascontiguousarray(apply(a, np.ascontiguousarray(x).view(x.real.dtype)))
     return parts.view(np.result_type(parts, np.complex64))
 
 

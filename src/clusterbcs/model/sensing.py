@@ -86,7 +86,7 @@ class Sensing:
     def spectrum(self) -> tuple[Array, Array]:
         """Nodes that stand for the eigenvalues of A A^H, and how many each stands for."""
         n_rows, rng = self.shape[0], np.random.default_rng(0)  # fixed, because this belongs to A alone
-        probes = unit_probes(rng, (n_rows, -(-_LANCZOS_ENTRIES // n_rows)), self.is_complex)
+        probes = unit_probes(rng, (n_rows, max(_LANCZOS_ENTRIES // n_rows, 1)), self.is_complex)
         values, shares = lanczos_quadrature(self.gram, probes)
         return values, n_rows * shares
 

@@ -1,7 +1,6 @@
 """White Gaussian noise, of a given or a learned variance."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,15 +25,14 @@ def _hides_noise(sensing: Sensing) -> bool:
     return inner(probe, image) ** 2 > _PARALLEL**2 * energy(probe) * energy(image)
 
 
-@dataclass(frozen=True)
-class WhiteNoise:
+class WhiteNoise(NamedTuple):
     """The measurements stand for themselves."""
 
     task: Task
     variance: float
 
     @classmethod
-    def start(cls, task: Task) -> Self:
+    def start(cls, task: Task) -> "WhiteNoise":
         """Before anything is known of the signal."""
         if task.noise_variance is not None:
             return cls(task, task.noise_variance)
@@ -56,7 +54,8 @@ class WhiteNoise:
     def updated(self, predicted: Array, variance: float) -> "WhiteNoise":
         """The evidence's fixed point: measurements that are left out are missed by as much as is expected."""
         missed = energy(self.y - predicted) / (self.task.n_rows * self.y.shape[1])
-        return self._at(self.variance * min(max(missed / (self.variance + variance), 1 / FASTEST), FASTEST))
+        ratio = min(max(missed / (self.variance + variance), 1 / FASTEST), FASTEST)
+        return self._at(self.variance * ratio)
 
     def resumed(self, prediction_error: float) -> "WhiteNoise":
         if not self.task.sensing.once(_hides_noise):
