@@ -6,7 +6,7 @@ import pytest
 from helpers import nmse, normal
 
 import clusterbcs as cb
-from clusterbcs.model import sensing
+from clusterbcs.gaussian import pooled
 
 
 def frames(n_frames, n_rows=30, n_atoms=80):
@@ -48,8 +48,8 @@ def test_it_runs_on_a_dask_cluster():
 
 
 def test_the_matrix_is_decomposed_once(monkeypatch):
-    calls, quadrature = [], sensing.lanczos_quadrature
-    monkeypatch.setattr(sensing, "lanczos_quadrature", lambda *args: calls.append(1) or quadrature(*args))
+    calls, eigh = [], pooled.eigh
+    monkeypatch.setattr(pooled, "eigh", lambda *args, **options: calls.append(1) or eigh(*args, **options))
     A, ys, _ = frames(4, 160, 400)
     cb.recover_many(A, ys)
     assert len(calls) == 1

@@ -111,7 +111,6 @@ EARNINGS = {
     "slowing down": ("off_grid_tones", 10, "gap", 0.7),
     "making the mean explain y": ("off_grid_tones", 6, "error", 1.5),
     "wider sites for sure atoms": ("off_grid_tones", 10, "error", 0.15),
-    "the calm tolerance": ("off_grid_tones", 10, "error", 0.3),
     "the hidden degrees of freedom": ("variable_density", 8, "gap", 0.5),
     "Student's widening": ("square", 12, "gap", 0.5),
     "noise that a fit can hide": ("square", 12, "gap", 3),
@@ -124,6 +123,7 @@ EARNINGS = {
     "components of alike snapshots": ("repeats, two columns", 6, "gap", 4),
 }
 OWN_TESTS = {
+    "the calm tolerance",
     *("graded", "giving up slow pooling", "widening a surprised cavity", "the measured step's least noise"),
     *(
         "the damped retry",
@@ -152,14 +152,20 @@ def test_pooling_does_not_lock_onto_wrong_atoms_under_a_short_filter():
     assert max(judged(case)["gap"] for case in drawn("short_filter", 10)) < 6
 
 
-def test_a_poor_warm_start_is_dropped_early():
-    (case,) = drawn("aircraft", 1)
-    graded, whole = (
-        cb.recover(case.A, case.y, structure=case.structure, method=cb.Auto(priors=priors))
-        for priors in (["graded"], None)
-    )
-    assert list(whole.details["scores"]) == ["graded"]
-    assert graded.n_iter < whole.n_iter <= graded.n_iter + 5
+@pytest.mark.parametrize(
+    ("part", "problem"),
+    [("dropping a poor warm start", "aircraft"), ("the calm tolerance", "off_grid_tones")],
+)
+def test_each_shortcut_saves_iterations(part, problem):
+    def iterations(method):
+        return sum(
+            cb.recover(case.A, case.y, basis=case.basis, structure=case.structure, method=method).n_iter
+            for case in drawn(problem, 6)
+        )
+
+    whole = iterations("auto")
+    with without(part) as method:
+        assert iterations(method) > 1.03 * whole
 
 
 def test_the_measured_step_solves_for_no_less_noise_than_it_can_converge_with():

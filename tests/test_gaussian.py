@@ -9,7 +9,7 @@ from scipy.sparse.linalg import aslinearoperator
 import clusterbcs as cb
 from clusterbcs.gaussian import MeasuredStep, dense_step, measured
 from clusterbcs.gaussian.iterative import IterativeStep
-from clusterbcs.gaussian.pooled import FourierStep, KrylovStep
+from clusterbcs.gaussian.pooled import FourierStep, KrylovStep, SpectralStep
 from clusterbcs.model.sensing import as_sensing
 
 OPERATORS = {
@@ -79,10 +79,18 @@ def test_iterative_step_averages_to_the_exact_one(name):
     assert fit.trace == pytest.approx(exact.trace, rel=0.13)
 
 
-@pytest.mark.parametrize("name", ["fourier", "fourier lines"])
-def test_the_fourier_step_is_exact_when_a_line_shares_its_variance(name):
+@pytest.mark.parametrize(
+    ("form", "name"),
+    [
+        (FourierStep, "fourier"),
+        (FourierStep, "fourier lines"),
+        (SpectralStep, "wide"),
+        (SpectralStep, "wide complex"),
+    ],
+)
+def test_pooled_steps_are_exact_when_a_group_shares_its_variance(form, name):
     sensing, _, y, means, variances = posed(name, True)
-    step = FourierStep(sensing)
+    step = form(sensing)
     variances = variances[: step.groups.max() + 1]
     fit = step.solve(y, variances, 0.3, means)
     exact = dense_step(sensing).solve(y, variances[step.groups], 0.3, means)

@@ -5,7 +5,7 @@ import numpy as np
 from ..model.sensing import LARGEST_BUILT, FourierSensing, Sensing
 from .dense import DenseStep
 from .iterative import IterativeStep
-from .pooled import FourierStep, KrylovStep
+from .pooled import FourierStep, KrylovStep, SpectralStep
 from .step import Step
 
 # A fast product costs about as much, for each atom, as 200 of a factorisation's multiplications.
@@ -13,6 +13,7 @@ _ITERATIVE = 800 * 200  # multiplications an atom in one iterative step: probes,
 _MEASURED = 2**18  # the same, in the measured steps that do the work of one exact one
 _MANY_ROWS = 512  # the same limit for a dense matrix, whose products are dear too
 _FEW_ROWS = 128  # too few for errors to spread evenly, and an exact step costs little more than a pooled one
+_SPECTRAL_ROWS = 256  # up to which an eigendecomposition repays itself in one solve; a batch shares it
 _COLUMN_ROWS = 8  # rows of a factorisation that cost as much as one more column does in the other steps
 _CHEAP = 5e6  # multiplications: about half a millisecond
 
@@ -58,4 +59,7 @@ def pooled_step(sensing: Sensing, n_columns: int) -> Step | None:
         return sensing.once(FourierStep)
     is_small = k <= max(_FEW_ROWS, _COLUMN_ROWS * n_columns) and _has_matrix(sensing)
     # Nothing narrows the cavity of a zero column, so it can share with no other.
-    return None if is_small or k >= m or sensing.unseen.size else KrylovStep(sensing)
+    if is_small or k >= m or sensing.unseen.size:
+        return None
+    is_spectral = sensing.is_dense and k <= _SPECTRAL_ROWS
+    return sensing.once(SpectralStep) if is_spectral else KrylovStep(sensing)

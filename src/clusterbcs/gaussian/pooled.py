@@ -7,9 +7,11 @@ import math
 from itertools import islice
 
 import numpy as np
+from scipy.linalg import eigh
 
 from ..model.checks import Array
 from ..model.krylov import conjugate_gradients, energy, inner
+from ..model.operators import multiply
 from ..model.sensing import FourierSensing, Sensing, single
 from ..runtime.compiled import kernel
 from .step import Fit
@@ -53,6 +55,29 @@ class FourierStep:
         inverse = single(1 / (noise + variances[:, None] * self._spectrum[0]))
         whitened = residual * inverse.take(self.sensing.line_of_row, axis=0)
         precision, log_det, trace = _spectral_sums(*self._spectrum, variances, noise, self._length)
+        return Fit(
+            self.sensing.adjoint(whitened), precision, whitened, log_det, inner(residual, whitened), trace
+        )
+
+
+class SpectralStep:
+    """One group, and one eigendecomposition of A A^H, after which a step is two products."""
+
+    least_noise = 0.0
+
+    def __init__(self, sensing: Sensing) -> None:
+        self.sensing, self.groups = sensing, np.zeros(sensing.shape[1], np.int32)
+        values, vectors = eigh(sensing.matrix @ sensing.matrix.conj().T, driver="evd", check_finite=False)
+        self._vectors, self._spectrum = (
+            single(vectors),
+            (np.maximum(values, 0)[None], np.ones((1, values.size))),
+        )
+
+    def solve(self, y: Array, variances: Array, noise: float, means: Array | None = None) -> Fit:
+        residual = _residual(self.sensing, y, means)
+        rotated = multiply(self._vectors, residual, is_adjoint=True)
+        whitened = multiply(self._vectors, rotated / single(noise + variances[0] * self._spectrum[0].T))
+        precision, log_det, trace = _spectral_sums(*self._spectrum, variances, noise, self.groups.size)
         return Fit(
             self.sensing.adjoint(whitened), precision, whitened, log_det, inner(residual, whitened), trace
         )

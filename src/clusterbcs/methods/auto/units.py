@@ -21,7 +21,7 @@ from .sites import Sites
 Units = Literal["caller's", "unit columns", "matched"]
 
 _EQUAL = 0.999  # the ratio of the shortest column to the longest, above which units are not worth converting
-_ALIKE = 0.5  # the same, above which no choice of units matters
+_ALIKE = 0.5  # the ratio of the shortest to the typical one, above which no choice of units matters
 _REGION = 25  # atoms, over which chance differences in length average out
 _LEAST_SEEN = 0.1  # of the best seen region; shorter columns show too little to say more
 _STEEPNESS = 1.25  # the power of how well a region is seen that its coefficients follow in images
@@ -45,7 +45,9 @@ def lengths(sensing: Sensing, units: Units, structure: Structure) -> Array | Non
 def has_unlike_columns(problem: Problem) -> bool:
     """Whether there is anything to choose."""
     norms = (task.sensing.column_norms for task in problem.tasks)
-    return any(each.min() < _ALIKE * each.max() for each in norms)
+    return any(
+        each.min() < _ALIKE * math.sqrt(np.mean((each / each.max()) ** 2)) * each.max() for each in norms
+    )
 
 
 def likeliest_units(tasks: list[Sites], structure: Structure) -> Units:

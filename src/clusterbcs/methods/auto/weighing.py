@@ -28,6 +28,8 @@ def weights(problem: Problem, runs: Mapping[str, Run]) -> dict[str, float]:
     found = scores(problem, runs)
     best = max(found, key=found.__getitem__)
     temperature = _TEMPERATURE + _LUCK * min(runs[best].expected_error / VAGUE, 1)
-    odds = {name: math.exp((score - found[best]) / temperature) for name, score in found.items()}
+    # A run that did not converge has no evidence, but is no less likely for that than luck allows.
+    leads = {name: found[best] - score if score > -math.inf else _LUCK for name, score in found.items()}
+    odds = {name: math.exp(-lead / temperature) for name, lead in leads.items()}
     kept = {name: value for name, value in odds.items() if value > _NEGLIGIBLE}
     return {name: value / sum(kept.values()) for name, value in kept.items()}
