@@ -30,8 +30,9 @@ def error_factors(problem: Problem, estimate: Estimate, rng: np.random.Generator
     factors = []
     for index, (task, columns) in enumerate(zip(problem.tasks, problem.columns, strict=True)):
         coef, variance = estimate.coef[:, columns], mean_power(estimate.std[:, columns])
-        noise = energy(task.y - task.sensing.forward(coef)) / task.y.size
-        if estimate.noise_variance is not None:
+        if estimate.noise_variance is None:
+            noise = energy(task.y - task.sensing.forward(coef)) / task.y.size
+        else:
             noise = estimate.noise_variance[index]
         d, noise = mean_power(coef) + variance + task.noise_floor, max(float(noise), task.noise_floor)
         if is_exact_affordable(task.sensing, 1):

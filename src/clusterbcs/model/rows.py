@@ -53,9 +53,8 @@ def _can_build(sensing: Sensing) -> bool:
 def _originals(sensing: Sensing) -> tuple[Array, Array]:
     """For each row, the first that equals it; and whether it is zero."""
     probes = np.random.default_rng(0).standard_normal((sensing.shape[1], 2))
-    sums = sensing.forward(probes).astype(
-        np.complex64
-    )  # rounded, as equal rows may be summed in other orders
+    # Rounded, as equal rows may be summed in other orders.
+    sums = sensing.forward(probes).astype(np.complex64)
     _, first, inverse = np.unique(sums, axis=0, return_index=True, return_inverse=True)
     return first[inverse.ravel()], np.asarray(~sums.any(axis=1))
 
