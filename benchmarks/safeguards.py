@@ -23,16 +23,16 @@ SAFEGUARDS = {
     "the calm tolerance": ("methods.auto.propagation._CALM", 0.003),
     "dropping a poor warm start": ("methods.auto.propagation._BEHIND", math.inf),
     "the hidden degrees of freedom": ("methods.auto.sites._optimism", lambda hidden: 1.0),
-    "Student's widening": ("methods.auto.noise.WhiteNoise.widening", lambda self, freedom: 1.0),
+    "Student's widening": ("methods.auto.sites._student_widening", lambda freedom: 1.0),
     "noise that a fit can hide": ("methods.auto.sites.FEWEST_SPARE", 0),
-    "noise from the quietest lines": ("methods.auto.noise._LINES", math.inf),
-    "noise for a faint scene": ("methods.auto.noise._UNEXPLAINED", 0.0),
-    "discounting a vague winner": ("methods.auto.weighing._LUCK", 0.0),
+    "noise from the quietest lines": ("methods.auto.noise.white._LINES", math.inf),
+    "noise for a faint scene": ("methods.auto.noise.white._UNEXPLAINED", 0.0),
+    "discounting a vague winner": ("methods.auto.weighing.LUCK", 0.0),
     "no restarts without evidence": ("methods.auto.candidates.VAGUE", 0.0),
     "choosing the units": ("methods.auto.units._CONVINCING", math.inf),
     "real unknowns": ("methods.auto.real._OFF_AXIS", 0.0),
-    "counting rows once": ("model.problem.independent_rows", lambda sensing, y: (sensing, y, 0.0)),
-    "components of alike snapshots": ("methods.auto.snapshots._ALIKE", 0.0),
+    "counting rows once": ("model.problem.independent_rows", lambda sensing, y: (sensing, y, 0.0, None)),
+    "components of alike snapshots": ("methods.auto.components._ALIKE", 0.0),
 }
 
 

@@ -91,7 +91,7 @@ def test_propagation_agrees_with_enumeration(structure, is_complex):
         truth = normal(rng, (12, 2), is_complex) * clustered_support(rng, 12, 4, 2)[:, None]
         As = [unit_columns(rng, 8, 12, is_complex) for _ in range(2)]
         ys = [A @ w + 0.2 * normal(rng, 8, is_complex) for A, w in zip(As, truth.T, strict=True)]
-        problem, _ = pose(prepare(As, None, structure), ys, 0.04)
+        problem, _ = pose(prepare(As, None, structure, 0.04), ys)
         field = Field(Wiring(problem.adjacency), np.array([0.7, 0.3]), np.array([[1, 0.5], [0.5, 1]]))
         prior = FixedLevels(field, np.array([0, 3.0]), 2)
         tasks = [

@@ -194,7 +194,7 @@ def test_bsbl_gains_from_correlation_and_prunes_only_when_asked():
 )
 def test_pc_sbl_and_gs_vb_follow_their_papers_updates(method):
     matrix, y = normalised(8, 12, 1, is_complex=False)
-    coupled = np.eye(12) + 0.6 * pose(prepare(matrix, None, cb.Grid((3, 4))), y, None)[0].adjacency.toarray()
+    coupled = np.eye(12) + 0.6 * pose(prepare(matrix, None, cb.Grid((3, 4)), None), y)[0].adjacency.toarray()
     precision, noise = np.ones(12), 0.01 * 12 / 8
     for _ in range(3):
         mean, covariance = posterior(matrix, y, np.diag(1 / precision), noise)

@@ -170,7 +170,7 @@ def test_each_shortcut_saves_iterations(part, problem):
 
 def test_the_measured_step_solves_for_no_less_noise_than_it_can_converge_with():
     rng = np.random.default_rng(0)
-    (task,) = pose(prepare(normal(rng, (100, 300)), None, None), normal(rng, 100), 1e-9)[0].tasks
+    (task,) = pose(prepare(normal(rng, (100, 300)), None, None, 1e-9), normal(rng, 100))[0].tasks
     step = MeasuredStep(task.sensing, cb.Chain(), False, rng)
     sites = Sites(task, step, WhiteNoise.start(task), None, Caution(2.0, 0.0))
     sites.measure()
@@ -181,14 +181,14 @@ def test_the_noise_starts_from_what_the_quietest_lines_hold():
     rng, image = np.random.default_rng(0), np.zeros((64, 64), complex)
     image[20:40] = 3 * normal(rng, (20, 64), True)
     A = cb.PartialFourier(np.tile(np.arange(64) < 32, (64, 1)), axes=1)
-    (task,) = pose(prepare(A, None, None), A @ image.ravel() + normal(rng, 2048, True), None)[0].tasks
+    (task,) = pose(prepare(A, None, None), A @ image.ravel() + normal(rng, 2048, True))[0].tasks
     # The lowest tenth of 64 means of 32 samples lies about a fifth below their expectation.
     assert 0.7 < WhiteNoise.start(task).variance * task.y_scale**2 < 1
 
 
 def test_sites_move_less_when_the_mean_overshoots_y():
     rng = np.random.default_rng(0)
-    (task,) = pose(prepare(normal(rng, (10, 30)), None, None), normal(rng, 10), None)[0].tasks
+    (task,) = pose(prepare(normal(rng, (10, 30)), None, None), normal(rng, 10))[0].tasks
     sites = Sites(task, dense_step(task.sensing), WhiteNoise.start(task), None, Caution(2.0, 0.0))
     v = sites.measure().variance
     mean = 5 * np.linalg.pinv(task.sensing.matrix) @ task.y  # it misses y by four times its size

@@ -58,7 +58,7 @@ def test_noise_outside_the_range_is_kept_as_evidence(can_build, monkeypatch):
         monkeypatch.setattr(rows, "_MOST_BUILT", 0)
     rng = np.random.default_rng(0)
     A = normal(rng, (300, 200)) @ normal(rng, (200, 500))
-    _, y, n_dependent = rows.independent_rows(as_sensing(A), A[:, :1] + 0.01 * normal(rng, (300, 1)))
+    _, y, n_dependent, _ = rows.independent_rows(as_sensing(A), A[:, :1] + 0.01 * normal(rng, (300, 1)))
     assert (len(y), n_dependent) == (300, 0)
 
 

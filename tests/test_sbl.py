@@ -171,7 +171,7 @@ def test_em_step_with_increments_agrees_with_a_general_optimiser(monkeypatch):
     monkeypatch.setattr(updates, "_INNER_CHANGE", 1e-10)
     monkeypatch.setattr(updates, "_INNER_ROUNDS", 1000)
     A, y = small(8, 12)
-    problem = pose(prepare(A, None, None), y, None)[0]
+    problem = pose(prepare(A, None, None), y)[0]
     point = Evidence(problem, None).start()
     gamma = updates.PenalisedUpdate(AbsoluteDifferences(problem.adjacency, False), 0.3, np.ones(12), True)(
         point
@@ -185,7 +185,7 @@ def test_lasso_step_meets_the_weighted_lassos_optimality_conditions(monkeypatch)
     monkeypatch.setattr(updates, "_INNER_CHANGE", 1e-12)
     monkeypatch.setattr(updates, "_INNER_ROUNDS", 5000)
     A, y = small()
-    problem = pose(prepare(A, None, None), y, None)[0]
+    problem = pose(prepare(A, None, None), y)[0]
     evidence, task = Evidence(problem, None), problem.tasks[0]
     start = evidence.start()
     x = evidence.at(updates.LassoUpdate(evidence)(start), start.noise).mean

@@ -13,6 +13,7 @@ _EXPORTS = {
     "model.operators": ["PartialFourier", "AlongAxis"],
     "model.wavelets": ["Wavelets"],
     "model.problem": ["Problem"],
+    "model.faults": ["Faults"],
     "model.estimate": ["Estimate", "Method"],
     "model.result": ["Result", "ConvergenceWarning", "load"],
     "methods.auto": ["Auto", "Moments", "Prior", "Setting", "Summary"],
@@ -62,6 +63,7 @@ if TYPE_CHECKING:
     from .methods.sbl import TotalVariation as TotalVariation
     from .model.estimate import Estimate as Estimate
     from .model.estimate import Method as Method
+    from .model.faults import Faults as Faults
     from .model.operators import AlongAxis as AlongAxis
     from .model.operators import PartialFourier as PartialFourier
     from .model.problem import Problem as Problem

@@ -12,11 +12,11 @@ from joblib import Parallel, delayed, effective_n_jobs
 
 from .model.checks import check_count
 from .model.estimate import Method
-from .model.problem import Design, noise_variances, prepare
+from .model.problem import Design, prepare
 from .model.result import ConvergenceWarning, Result
 from .model.sensing import Sensing
 from .model.structure import Structure
-from .recovery import as_method, solve_quietly
+from .recovery import as_method, constrained, solve_quietly
 from .runtime.progress import Progress, reporting
 from .runtime.threads import chunks, own_threads
 
@@ -32,6 +32,7 @@ def recover_many(
     structure: Structure | None = None,
     method: str | Method = "auto",
     noise_variance: Any = None,
+    nonnegative: bool = False,
     seed: int = 0,
     progress: bool | Progress = False,
 ) -> list[Result]:
@@ -71,10 +72,10 @@ def recover_many(
     >>> bool(np.allclose([result.coef for result in results], frames, atol=0.01))
     True
     """
-    solver, design = as_method(method), prepare(A, basis, structure)
+    solver = constrained(as_method(method), nonnegative, basis)
+    design = prepare(A, basis, structure, noise_variance)
     sensings = [design.sensing] if isinstance(design.sensing, Sensing) else design.sensing
     design.structure.neighbours(sensings[0].shape[1])
-    noise_variances(noise_variance, len(sensings))
     check_count("seed", seed, least=0)
     if n_jobs is not None and n_jobs != -1:
         check_count("n_jobs (or -1)", n_jobs)
@@ -82,7 +83,7 @@ def recover_many(
     if isinstance(ys, np.ndarray) and ys.ndim == 2 and ys.shape[0] == n_rows != ys.shape[1]:
         raise ValueError(f"ys has shape {ys.shape}, but each row is an item of {n_rows} values; transpose ys")
     items = list(ys)
-    solve = partial(_solve_each, design, method=solver, noise_variance=noise_variance, seed=seed)
+    solve = partial(_solve_each, design, method=solver, seed=seed)
 
     with reporting(progress, "batch") as report:
         outcomes: list[Result | Exception] = []
@@ -136,6 +137,7 @@ def _results(outcomes: list[Result | Exception]) -> list[Result]:
                 "prediction_error",
                 "support_probability",
                 "noise_variance",
+                "faults",
                 "expected_nmse",
             )
         )

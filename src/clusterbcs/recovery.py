@@ -47,6 +47,7 @@ def recover(
     structure: Structure | None = None,
     method: str | Method = "auto",
     noise_variance: Any = None,
+    nonnegative: bool = False,
     seed: int = 0,
     progress: bool | Progress = False,
 ) -> Result:
@@ -66,8 +67,10 @@ def recover(
         Which atoms are neighbours. ``Chain()`` by default.
     method : str or Method
         A name, or an object with options such as ``Tikhonov(weight=3.0)``.
-    noise_variance : float or sequence of float, optional
-        ``E|noise|^2`` of one measurement, for all tasks or for each. Learned by default.
+    noise_variance : float, array of shape (K,) or (K, K), or a list with one for each task, optional
+        ``E|noise|^2`` of every measurement or of each, or their covariance. Learned by default.
+    nonnegative : bool
+        Whether w is known to be real and not negative. For the default method, without a basis.
     seed : int
         For the methods that draw random numbers. The global random state is never used.
     progress : bool or callable
@@ -91,9 +94,9 @@ def recover(
     >>> bool(np.allclose(recover(A, A @ w).coef, w, atol=0.01))
     True
     """
-    solver = as_method(method)
+    solver = constrained(as_method(method), nonnegative, basis)
     with own_threads():
-        result = solve_quietly(prepare(A, basis, structure), y, solver, noise_variance, seed, progress)
+        result = solve_quietly(prepare(A, basis, structure, noise_variance), y, solver, seed, progress)
     if not result.converged:
         cause = result.details.get("cause", "there may be too few measurements, or max_iter may be too low")
         message = f"{result.method} did not converge in {result.n_iter} iterations; {cause}"
@@ -105,7 +108,6 @@ def solve_quietly(
     design: Design,
     y: Any,
     method: str | Method,
-    noise_variance: Any,
     seed: int,
     progress: bool | Progress = False,
 ) -> Result:
@@ -113,7 +115,7 @@ def solve_quietly(
     solver, structure = as_method(method), design.structure
     check_count("seed", seed, least=0)
     with own_threads():
-        problem, is_flat = pose(design, y, noise_variance)
+        problem, is_flat = pose(design, y)
         heard, rng = without_silent_tasks(problem), np.random.default_rng(seed)
         if heard.tasks:
             with reporting(progress, method_name(solver)) as report:
@@ -151,6 +153,18 @@ def as_method(method: str | Method) -> Method:
     if not callable(getattr(method, "solve", None)):
         raise TypeError(f"method must be a name or have solve(problem, rng, progress), not {method!r}")
     return method
+
+
+def constrained(method: Any, nonnegative: bool, basis: Any) -> Method:
+    """The method, held to non-negative coefficients if that is asked."""
+    if nonnegative and not hasattr(method, "nonnegative"):
+        raise ValueError(f"nonnegative=True needs the default method, not {method_name(method)!r}")
+    if nonnegative and basis is not None:
+        raise ValueError(
+            "nonnegative=True cannot hold basis @ w above zero; to hold w itself there, pass method=Auto(nonnegative=True)"
+        )
+    held: Method = dataclasses.replace(method, nonnegative=True) if nonnegative else method
+    return held
 
 
 def method_name(method: Method) -> str:

@@ -23,6 +23,7 @@ def recover(
     method: shared.MethodName = "auto",
     max_iter: shared.MaxIter = None,
     noise_variance: Annotated[list[float] | None, Option(help="If known. One, or one for each task.")] = None,
+    nonnegative: Annotated[bool, Option("--nonnegative", help="w is real and not negative.")] = False,
     seed: shared.Seed = 0,
     decimal: shared.Decimal = None,
     skip_rows: shared.SkipRows = None,
@@ -50,6 +51,7 @@ def recover(
         structure=Grid(shape) if shape else Independent() if independent else Chain(),
         method=shared.chosen_method(method, max_iter),
         noise_variance=noise_variance or None,
+        nonnegative=nonnegative,
         seed=seed,
         progress=shared.shows_progress(),
     )

@@ -74,5 +74,8 @@ def report(result: "Result") -> None:
         print(f"active atoms: {(result.support_probability > 0.5).sum()} of {len(result.coef)}")
     if result.noise_variance is not None:
         print("noise deviation:", ", ".join(f"{math.sqrt(noise):.3g}" for noise in result.noise_variance))
+    for task, faults in enumerate(found := result.faults or ()):
+        if faults:
+            print(f"allowed for{f' in task {task + 1}' * (len(found) > 1)}: {faults}")
     if result.expected_nmse is not None:
         print(f"expected error: {decibels(result.expected_nmse)}")

@@ -60,7 +60,7 @@ class Told:
         if self.sparsity:
             method = dataclasses.replace(method, sparsity=trial.sparsity)
         noise = trial.noise_variance if self.noise else None
-        return solve_quietly(prepare(trial.A, None, trial.structure), trial.y, method, noise, seed)
+        return solve_quietly(prepare(trial.A, None, trial.structure, noise), trial.y, method, seed)
 
 
 Entry = str | Method | Told

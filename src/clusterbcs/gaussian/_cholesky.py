@@ -70,8 +70,9 @@ def solve_lines(
     noise: float,
     correlation: Array,
     precision: Array,
+    diagonals: Array,
 ) -> tuple[float, float, float]:
-    """Fill in q and S for each line's atoms; return the sums of Fit's three scalars.
+    """Fill in q and S for each line's atoms, and its diag C^-1; return the sums of Fit's three scalars.
 
     `columns` is the matrix transposed, (m, k), and `residuals` is (lines, snapshots, k), which is
     whitened in place. Fortran sees each of these arrays transposed.
@@ -103,7 +104,8 @@ def solve_lines(
             log_det += 2 * math.log(factor[j, j].real)
         _trtri((LOWER, NON_UNIT, k, factor, k, status))
         for j in range(k):
-            trace += _energy(factor[j, j:])
+            diagonals[line, j] = _energy(factor[j, j:])
+            trace += diagonals[line, j]
 
         for i in range(m):
             for j in range(k):

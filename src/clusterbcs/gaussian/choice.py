@@ -6,7 +6,7 @@ from ..model.sensing import LARGEST_BUILT, FourierSensing, Sensing
 from .dense import DenseStep
 from .iterative import IterativeStep
 from .pooled import FourierStep, KrylovStep, SpectralStep
-from .step import Step
+from .step import Step, WeighingStep
 
 # A fast product costs about as much, for each atom, as 200 of a factorisation's multiplications.
 _ITERATIVE = 800 * 200  # multiplications an atom in one iterative step: probes, times CG steps, times two
@@ -50,7 +50,7 @@ def is_exact_affordable(sensing: Sensing, n_columns: int) -> bool:
     )
 
 
-def pooled_step(sensing: Sensing, n_columns: int) -> Step | None:
+def pooled_step(sensing: Sensing, n_columns: int) -> WeighingStep | None:
     """A step whose atoms share a variance, where that saves time. Its answer must be checked."""
     k, m = sensing.line_shape
     if dense_cost(sensing) <= _CHEAP:

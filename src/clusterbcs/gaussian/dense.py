@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import qr
 
 from ..model.checks import Array
-from ..model.krylov import energy
+from ..model.krylov import energy, mean_power
 from ..model.sensing import Block, Sensing
 from ..runtime.threads import chunks, in_threads
 from ._cholesky import solve_lines
@@ -25,25 +25,34 @@ class _Lines:
         k, m = block.matrix.shape
         self.basis: Array | None
         self.basis, matrix = qr(block.matrix, mode="economic") if k > m else (None, block.matrix)
+        if self.basis is not None:
+            self.reach = np.minimum(m * mean_power(self.basis), 1)
         self.columns = np.array(matrix.T, order="C")
         self.chunks = chunks(len(self.atoms), math.ceil(_CHUNK_COST / (len(matrix) ** 2 * m)))
 
-    def solve(self, residual: Array, variances: Array, noise: float, q: Array, s: Array) -> list[Sums]:
-        """Fill in this block's part of q and S, whiten its residual in place, and return Fit's sums."""
+    def solve(
+        self, variances: Array, noise: float, q: Array, s: Array, residual: Array, c: Array
+    ) -> list[Sums]:
+        """Fill in this block's q, S and diag C^-1, whiten its residual in place, and return Fit's sums."""
         lines = np.ascontiguousarray(residual.take(self.rows, axis=0).swapaxes(1, 2))
         inside = lines if self.basis is None else lines @ self.basis.conj()
-        terms = []
+        terms, diagonals = [], np.empty((len(inside), inside.shape[2]))
         if self.basis is not None:  # what the columns cannot reach is noise alone
             outside, spare = lines - inside @ self.basis.T, self.rows.size - self.atoms.size
             terms.append((spare * math.log(noise), energy(outside) / noise, spare / noise))
 
         def solve_chunk(chunk: tuple[int, int]) -> Sums:
             part = slice(*chunk)
-            return solve_lines(self.columns, self.atoms[part], inside[part], variances, noise, q, s)
+            return solve_lines(
+                self.columns, self.atoms[part], inside[part], variances, noise, q, s, diagonals[part]
+            )
 
         terms += in_threads(solve_chunk, self.chunks)
-        whitened = inside if self.basis is None else inside @ self.basis.T + outside / noise
-        residual[self.rows] = whitened.swapaxes(1, 2)
+        if self.basis is not None:
+            inside = inside @ self.basis.T + outside / noise
+            # Within the columns' reach, the mean stands for each entry.
+            diagonals = self.reach * diagonals.mean(axis=1, keepdims=True) + (1 - self.reach) / noise
+        residual[self.rows], c[self.rows] = inside.swapaxes(1, 2), diagonals
         return terms
 
 
@@ -64,5 +73,12 @@ class DenseStep:
         parts = residual.view(complex if self.sensing.is_complex else float)
         variances = np.ascontiguousarray(variances, float)
         q, s = np.zeros((variances.size, parts.shape[1]), parts.dtype), np.zeros(variances.size)
-        terms = [term for block in self._blocks for term in block.solve(parts, variances, float(noise), q, s)]
-        return Fit(q.view(residual.dtype), s, residual, *map(sum, zip(*terms, strict=True)))
+        c = np.empty(len(y))
+        terms = [
+            term for block in self._blocks for term in block.solve(variances, float(noise), q, s, parts, c)
+        ]
+        log_det, quadratic, trace = map(sum, zip(*terms, strict=True))
+        return Fit(q.view(residual.dtype), s, residual, log_det, quadratic, trace, c)
+
+    def weighted(self, sensing: Sensing) -> "DenseStep":
+        return DenseStep(sensing)

@@ -30,15 +30,16 @@ def error_factors(problem: Problem, estimate: Estimate, rng: np.random.Generator
     factors = []
     for index, (task, columns) in enumerate(zip(problem.tasks, problem.columns, strict=True)):
         coef, variance = estimate.coef[:, columns], mean_power(estimate.std[:, columns])
+        fitted = task.sensing.forward(coef)
         if estimate.noise_variance is None:
-            noise = energy(task.y - task.sensing.forward(coef)) / task.y.size
+            noise = energy(task.y - fitted) / task.y.size
         else:
             noise = estimate.noise_variance[index]
         d, noise = mean_power(coef) + variance + task.noise_floor, max(float(noise), task.noise_floor)
         if is_exact_affordable(task.sensing, 1):
             draws = _exact_draws(task, d, noise, rng)
         else:
-            least = LEAST_NOISE * (estimate.prediction_error or 0) * task.power
+            least = LEAST_NOISE * (estimate.prediction_error or 0) * energy(fitted) / fitted.size
             draws = _iterated_draws(task, d, max(noise, least), float(variance.sum()), rng)
         factors.append(draws * math.sqrt(variance.sum() / energy(draws)))
     return factors

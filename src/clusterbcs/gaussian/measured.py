@@ -5,7 +5,9 @@ It solves the same system as the mean does, with probes of the noise in place of
 """
 
 import math
+from copy import copy
 from itertools import islice
+from typing import Self
 
 import numpy as np
 
@@ -101,6 +103,11 @@ class MeasuredStep:
             quadratic=inner(residual[:, :n], whitened[:, :n]),
             trace=energy(whitened[:, n:]) / _PROBES,
         )
+
+    def weighted(self, sensing: Sensing) -> Self:
+        other = copy(self)
+        other.sensing = sensing
+        return other
 
     def _cavity_variances(self, samples: Array, surprise: Array) -> Array:
         """From samples of shape (2, probes, M), with the means v and 1, whose ratio has no cancellation.

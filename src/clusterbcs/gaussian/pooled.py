@@ -4,7 +4,9 @@ Variances go in, and S comes out, with one entry a group. `groups` says which gr
 """
 
 import math
+from copy import copy
 from itertools import islice
+from typing import Self
 
 import numpy as np
 from scipy.linalg import eigh
@@ -12,6 +14,7 @@ from scipy.linalg import eigh
 from ..model.checks import Array
 from ..model.krylov import conjugate_gradients, energy, inner
 from ..model.operators import multiply
+from ..model.rowmaps import Weighted
 from ..model.sensing import FourierSensing, Sensing, single
 from ..runtime.compiled import kernel
 from .step import Fit
@@ -45,19 +48,31 @@ class FourierStep:
     least_noise = 0.0
 
     def __init__(self, sensing: FourierSensing) -> None:
-        self.sensing, self.groups = sensing, sensing.line_of_atom
+        self.sensing: Sensing = sensing
+        self.groups, self._line_of_row = sensing.line_of_atom, sensing.line_of_row
         share = sensing.kept_share.reshape(-1, 1)
         self._length = sensing.shape[1] // share.size
         self._spectrum = np.divide(1, share, np.zeros_like(share), where=share > 0), share * self._length
 
     def solve(self, y: Array, variances: Array, noise: float, means: Array | None = None) -> Fit:
-        residual = _residual(self.sensing, y, means)
-        inverse = single(1 / (noise + variances[:, None] * self._spectrum[0]))
-        whitened = residual * inverse.take(self.sensing.line_of_row, axis=0)
-        precision, log_det, trace = _spectral_sums(*self._spectrum, variances, noise, self._length)
-        return Fit(
-            self.sensing.adjoint(whitened), precision, whitened, log_det, inner(residual, whitened), trace
-        )
+        residual, signal = _residual(self.sensing, y, means), variances[:, None] * self._spectrum[0]
+        if isinstance(self.sensing, Weighted):
+            gains = self.sensing.weights**2 * self._spectrum[0][self._line_of_row]
+            rows = 1 / (noise + variances[self._line_of_row, None] * gains)
+            precision = np.bincount(self._line_of_row, (gains * rows).ravel(), len(variances)) / self._length
+            log_det, trace = -float(np.log(rows).sum()), float(rows.sum())
+            whitened = residual * single(rows)
+        else:
+            rows = single(1 / (noise + signal)).take(self._line_of_row, axis=0)
+            precision, log_det, trace = _spectral_sums(*self._spectrum, variances, noise, self._length)
+            whitened = residual * rows
+        quadratic = inner(residual, whitened)
+        return Fit(self.sensing.adjoint(whitened), precision, whitened, log_det, quadratic, trace, rows[:, 0])
+
+    def weighted(self, sensing: Weighted) -> Self:
+        other = copy(self)
+        other.sensing = sensing
+        return other
 
 
 class SpectralStep:
@@ -81,6 +96,9 @@ class SpectralStep:
         return Fit(
             self.sensing.adjoint(whitened), precision, whitened, log_det, inner(residual, whitened), trace
         )
+
+    def weighted(self, sensing: Weighted) -> "KrylovStep":
+        return KrylovStep(sensing)
 
 
 class KrylovStep:
@@ -126,3 +144,10 @@ class KrylovStep:
                 break
         self._last = whitened, correlation, (residual - left - noise * whitened) / d
         return Fit(correlation, precision, whitened, log_det, inner(residual, whitened), trace)
+
+    def weighted(self, sensing: Weighted) -> "KrylovStep":
+        other = KrylovStep(sensing)
+        if self._last:
+            back = sensing.adjoint(self._last[0])
+            other._last = self._last[0], back, sensing.forward(back)
+        return other

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..model.checks import Array
 from ..model.krylov import energy
+from ..model.rowmaps import Weighted
 
 
 class Fit(NamedTuple):
@@ -21,6 +22,7 @@ class Fit(NamedTuple):
     log_det: float  # log det C; NaN where the form cannot give it
     quadratic: float  # r^H C^-1 r, summed over columns
     trace: float  # tr C^-1
+    row_precision: Array | None = None  # diag C^-1, (K,); None where its mean stands for every entry
 
     def posterior_variance(self, variances: Array) -> Array:
         """d - d^2 S, shape (M,)."""
@@ -45,3 +47,10 @@ class Step(Protocol):
 
     def solve(self, y: Array, variances: Array, noise: float, means: Array | None = None) -> Fit:
         """For y of shape (K, columns), variances (M,), and means (M, columns) or zero."""
+
+
+class WeighingStep(Step, Protocol):
+    """A step for noise that differs from row to row."""
+
+    def weighted(self, sensing: Weighted) -> "WeighingStep":
+        """The step for the same operator with its rows weighed anew, which goes on from this one's state."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..runtime.progress import Progress
 from .checks import Array
+from .faults import Faults
 from .problem import Problem
 
 
@@ -37,6 +38,8 @@ class Estimate:
         Whether `std` allows for zero columns of A. If not, it is raised there to a typical coefficient.
     cause : str
         Why it did not converge, for the warning. It becomes ``details["cause"]``.
+    faults : list of Faults
+        For each task. Rows and offsets are the caller's.
     """
 
     coef: Array
@@ -52,6 +55,7 @@ class Estimate:
     prediction_error: float | None = None
     models_unseen: bool = False
     cause: str | None = None
+    faults: list[Faults] | None = None
 
 
 class Method(Protocol):

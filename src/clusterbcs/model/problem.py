@@ -1,7 +1,7 @@
 """The caller's arguments, checked and normalised once, so that no method sees units."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -11,10 +11,11 @@ from scipy import sparse
 
 from .basis import resolve_basis, times_basis
 from .checks import MAX_COEFFICIENTS, Array, numeric
-from .operators import checked_operator, is_operator
+from .operators import checked_operator, is_operator, multiply
 from .rows import independent_rows
 from .sensing import Sensing, as_sensing
 from .structure import Chain, Structure
+from .whitening import KnownNoise, known_noise
 
 _NOISE_FLOOR = 1e-10  # of the measurements' power: what a float64 factorisation can resolve
 
@@ -34,6 +35,14 @@ class Task:
         The caller's measurements are ``y_scale * y``.
     n_dependent : float
         The rows, in a large operator, that only combine others and their noise.
+    rows : array of int, optional
+        The caller's row that each one stands for. None if they were mixed.
+    ones : array of shape (K, 1), optional
+        What a column of ones among the caller's measurements became, if not ones.
+    importance : float
+        Its errors' weight among the tasks'.
+    noise_link : float
+        In the caller's units, its noise variance is at least this times the next task's.
     """
 
     sensing: Sensing
@@ -41,6 +50,27 @@ class Task:
     noise_variance: float | None
     y_scale: float
     n_dependent: float = 0.0
+    rows: Array | None = None
+    ones: Array | None = None
+    importance: float = 1.0
+    noise_link: float = 0.0
+
+    @property
+    def constant(self) -> Array:
+        """Shape (K, 1): what an offset in the caller's measurements lies along."""
+        return np.ones((len(self.y), 1)) if self.ones is None else self.ones
+
+    def resized(self, y: Array, like: Array | None = None) -> "Task":
+        """With these measurements, in its own units, and the scale that gives `like` the usual `power`."""
+        like = y if like is None else like
+        peak = float(abs(like).max())  # divided out first, so that squares cannot overflow
+        scale = peak * float(np.linalg.norm(like / peak)) / math.sqrt(self.power * y.size) if peak else 1.0
+        noise = self.noise_variance
+        if noise is not None:
+            noise = max(noise / scale / scale, self.noise_floor)
+        return replace(
+            self, y=np.ascontiguousarray(y / scale), noise_variance=noise, y_scale=self.y_scale * scale
+        )
 
     @property
     def n_rows(self) -> float:
@@ -122,9 +152,10 @@ class Design(NamedTuple):
     sensing: Sensing | list[Sensing]
     basis: Any
     structure: Structure
+    noises: list[KnownNoise]
 
 
-def prepare(a: Any, basis: Any, structure: Structure | None) -> Design:
+def prepare(a: Any, basis: Any, structure: Structure | None, noise_variance: Any = None) -> Design:
     """A matrix that several tasks share is wrapped once."""
     if structure is not None and not isinstance(structure, Structure):
         raise TypeError(
@@ -146,12 +177,13 @@ def prepare(a: Any, basis: Any, structure: Structure | None) -> Design:
         for key, entry in checked.items()
     }
     sensings = [wrapped[id(entry)] for entry in entries]
-    return Design(sensings if is_list else sensings[0], basis, structure or Chain())
+    noises = known_noise(noise_variance, sensings, is_list)
+    return Design(sensings if is_list else sensings[0], basis, structure or Chain(), noises)
 
 
-def pose(design: Design, y: Any, noise_variance: Any) -> tuple[Problem, bool]:
+def pose(design: Design, y: Any) -> tuple[Problem, bool]:
     """The normalised problem, all-zero tasks included, and whether the caller expects a flat `coef`."""
-    prepared, _, structure = design
+    prepared, _, structure, noises = design
     if isinstance(prepared, Sensing):
         sensings, measured = [prepared], [_measurements(y, prepared, "")]
     elif not isinstance(y, list | tuple) or len(y) != len(prepared):
@@ -169,9 +201,8 @@ def pose(design: Design, y: Any, noise_variance: Any) -> tuple[Problem, bool]:
             f"{n_atoms:,} atoms times {n_columns:,} columns of y is past the limit of "
             f"{MAX_COEFFICIENTS:,} coefficients; solve it in parts"
         )
-    is_complex = any(sensing.is_complex for sensing in sensings) or any(map(np.iscomplexobj, measured))
-    noises = noise_variances(noise_variance, len(sensings))
-    tasks = [_task(*parts, is_complex) for parts in zip(sensings, measured, noises, strict=True)]
+    is_complex = any(noise.sensing.is_complex for noise in noises) or any(map(np.iscomplexobj, measured))
+    tasks = [_task(*parts, is_complex) for parts in zip(noises, measured, strict=True)]
     return Problem(tuple(tasks), structure, structure.neighbours(n_atoms)), is_flat
 
 
@@ -191,26 +222,11 @@ def _measurements(y: Any, sensing: Sensing, index: str) -> Array:
     raise ValueError(f"A{index} has shape {sensing.shape} but y{index} has shape {block.shape}; {mend}")
 
 
-def noise_variances(given: Any, n_tasks: int) -> list[float | None]:
-    """The checked argument, with one entry for each task."""
-    if given is None:
-        return [None] * n_tasks
-    values = numeric(given, "noise_variance").ravel()
-    if np.iscomplexobj(values) or (values < 0).any():
-        raise ValueError(f"noise_variance must be real and not negative, not {given}; omit it to learn it")
-    if values.size not in (1, n_tasks):
-        raise ValueError(
-            f"noise_variance has {values.size} values; give one, or one for each of {n_tasks} tasks"
-        )
-    return list(np.broadcast_to(values, n_tasks).tolist())
-
-
-def _task(sensing: Sensing, y: Array, noise: float | None, is_complex: bool) -> Task:
-    sensing, y, n_dependent = independent_rows(sensing, y)
-    n_rows, n_atoms = sensing.shape
-    peak = float(abs(y).max())  # divided out first, so that squares cannot overflow
-    scale = peak * float(np.linalg.norm(y / peak)) / math.sqrt(n_atoms * y.shape[1]) if peak else 1.0
-    if noise is not None:
-        noise = max(noise / scale / scale, _NOISE_FLOOR * n_atoms / n_rows)
-    y = np.ascontiguousarray(y / scale, complex if is_complex else float)
-    return Task(sensing, y, noise, scale, n_dependent)
+def _task(noise: KnownNoise, y: Array, is_complex: bool) -> Task:
+    ones = None
+    if noise.whitener is not None:
+        y, ones = multiply(noise.whitener, y), multiply(noise.whitener, np.ones((len(y), 1)))
+    sensing, y, n_dependent, rows = independent_rows(noise.sensing, y)
+    ones = None if ones is None or rows is None else ones[rows]
+    task = Task(sensing, y, noise.variance, 1.0, n_dependent, rows, ones)
+    return task.resized(y.astype(complex if is_complex else float, copy=False))

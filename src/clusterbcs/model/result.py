@@ -9,6 +9,7 @@ import numpy as np
 
 from . import archive
 from .checks import Array
+from .faults import Faults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -35,6 +36,9 @@ class Result:
     support_probability : array of shape (M,)
         The probability that each atom is not zero.
     noise_variance : array of shape (tasks,)
+        Of the white noise that does as much harm as what is left once `faults` are allowed for.
+    faults : tuple of Faults
+        For each task, the outliers, clipping, offset and coloured noise that were found and allowed for.
     expected_nmse : float
         The posterior's own estimate of the squared error of `signal`, relative to its energy.
     converged : bool
@@ -60,6 +64,7 @@ class Result:
     prediction_error: float | None
     support_probability: Array | None
     noise_variance: Array | None
+    faults: tuple[Faults, ...] | None
     expected_nmse: float | None
     converged: bool
     n_iter: int
@@ -99,6 +104,7 @@ class Result:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         if np.array_equal(self.signal, self.coef) and np.array_equal(self.signal_std, self.std):  # type: ignore[arg-type]
             del values["signal"], values["signal_std"]
+        values["faults"] = self.faults and [vars(faults) for faults in self.faults]
         # MATLAB reshapes in the other order, so its users need the image ready made.
         archive.write(Path(path), values, {} if self.grid_shape is None else {"image": self.image})
 
@@ -136,6 +142,8 @@ def load(path: str | PathLike[str]) -> Result:
     """Read what `Result.save` wrote. Fields that an application added come back in `details`."""
     saved = archive.read(Path(path))
     saved = {"signal": saved.get("coef"), "signal_std": saved.get("std")} | saved
+    if saved.get("faults"):
+        saved["faults"] = tuple(Faults(**faults) for faults in saved["faults"])
     result = Result(**{field.name: saved.pop(field.name, None) for field in fields(Result)})
     result.details.update(saved)
     return result

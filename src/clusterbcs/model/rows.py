@@ -5,6 +5,7 @@ that there is no noise.
 """
 
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import eigh, get_lapack_funcs
@@ -20,29 +21,40 @@ _MOST_BUILT = 2**31  # multiplications in forming A A^H, which take under a seco
 _STEPS = 10  # of conjugate gradients, in which a residual that can vanish must fall tenfold
 
 
-def independent_rows(sensing: Sensing, y: Array) -> tuple[Sensing, Array, float]:
-    """The same measurements with each counted once, and how many dependent rows were too costly to remove."""
+class Rows(NamedTuple):
+    """Measurements that each count once."""
+
+    sensing: Sensing
+    y: Array
+    n_dependent: float  # those that were too costly to remove
+    kept: Array | None  # which of the given ones they are, unless they were mixed
+
+
+def independent_rows(sensing: Sensing, y: Array) -> Rows:
+    """The same measurements, without those that tell nothing new."""
+    kept = np.arange(len(y))
     if isinstance(sensing, FourierSensing) or not y.any():
-        return sensing, y, 0.0
+        return Rows(sensing, y, 0.0, kept)
     if not y[:, 0].all() or len(np.unique(y[:, 0])) < len(y):
         originals, is_zero = sensing.once(_originals)
         is_padding = is_zero.any() and not y[is_zero].any()
         is_copied = np.array_equal(y[originals][~is_zero], y[~is_zero])
         is_dropped = (is_zero & is_padding) | (~is_zero & is_copied & (originals != np.arange(len(y))))
         if is_dropped.any():
-            sensing, y = sensing.with_rows(np.flatnonzero(~is_dropped)), y[~is_dropped]
+            kept = kept[~is_dropped]
+            sensing, y = sensing.with_rows(kept), y[kept]
 
     n_rows, n_atoms = sensing.shape
     # The rows beyond a tall matrix's columns are dependent too, but if y fits those there is no noise.
     if n_rows >= 2 * n_atoms or (n_null := sensing.once(_nullity)) < max(n_rows - n_atoms, 0) + 0.5:
-        return sensing, y, 0.0
+        return Rows(sensing, y, 0.0, kept)
     y_unit = y / abs(y).max()
     if not _can_build(sensing):
-        return sensing, y, n_null if _is_in_range(sensing, y_unit) else 0.0
+        return Rows(sensing, y, n_null if _is_in_range(sensing, y_unit) else 0.0, kept)
     basis, reduced = sensing.once(_range)
     if energy(y_unit - basis @ (basis.conj().T @ y_unit)) > _NULL * energy(y_unit) or reduced is None:
-        return sensing, y, 0.0
-    return reduced, basis.conj().T @ y, 0.0
+        return Rows(sensing, y, 0.0, kept)
+    return Rows(reduced, basis.conj().T @ y, 0.0, None)
 
 
 def _can_build(sensing: Sensing) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .checks import Array
 from .estimate import Estimate
+from .faults import Faults
 from .operators import multiply
 from .problem import Problem
 
@@ -71,6 +72,7 @@ def restore(
         "prediction_error": estimate.prediction_error,
         "support_probability": estimate.support_probability,
         "noise_variance": _noise_variance(problem, estimate, heard),
+        "faults": _faults(problem, estimate),
         "expected_nmse": None if signal_std is None else _expected_nmse(signal, signal_std),
         "converged": bool(estimate.converged),
         "n_iter": int(estimate.n_iter),
@@ -85,6 +87,13 @@ def _noise_variance(problem: Problem, estimate: Estimate, heard: Array) -> Array
     noise = np.array([task.noise_variance or 0.0 for task in problem.tasks])
     noise[heard] = estimate.noise_variance
     return np.asarray(noise * np.square([task.y_scale for task in problem.tasks]))
+
+
+def _faults(problem: Problem, estimate: Estimate) -> tuple[Faults, ...] | None:
+    if estimate.faults is None:
+        return None
+    found = iter(estimate.faults)
+    return tuple(next(found) if task.y.any() else Faults.none(task.y.shape[1]) for task in problem.tasks)
 
 
 def _expected_nmse(coef: Array, std: Array) -> float:

@@ -54,7 +54,7 @@ def joint_phases(aperture: Aperture, seed: int) -> tuple[Array, Array]:
         profiles = aperture.profiles * np.exp(-1j * phases)
         operators, measured = as_problem([replace(aperture, profiles=profiles)])
         # The target may lie across the image's edge until it is centred.
-        result = solve_quietly(prepare(operators, None, Grid(shape, wrap=True)), measured, "auto", None, seed)
+        result = solve_quietly(prepare(operators, None, Grid(shape, wrap=True)), measured, "auto", seed)
         power = (abs(result.coef) ** 2 + np.asarray(result.std) ** 2).reshape(shape)
         variances = ndimage.gaussian_filter(power, _BLUR, mode="wrap") + np.asarray(result.noise_variance)
         step = _likeliest_phases(profiles[:, present], present, variances)

@@ -46,7 +46,7 @@ def with_finer_grid(result: Result, stations: list[Aperture], method: Method, se
     operators = [AlongAxis(to_pulses[station.has_pulse], shape, axis=1) for station in stations]
     design = prepare(operators, AlongAxis(leakage, fine_shape, axis=1), Grid(fine_shape))
     measured = [station.profiles[:, station.has_pulse].ravel() for station in stations]
-    fine = solve_quietly(design, measured, method, None, seed)
+    fine = solve_quietly(design, measured, method, seed)
     errors = [each.prediction_error or 0 for each in (fine, result)]
     if not fine.converged or fine.signal_std is None or errors[0] > _CLEARLY_BETTER * errors[1]:
         return result

@@ -53,19 +53,29 @@ def fit_chain(counts: Array, start: Array, table: Array) -> None:
 
 
 @kernel
-def fit_levels(sums: Array, variances: Array, scales: Array) -> None:
+def fit_levels(sums: Array, variances: Array, scales: Array, own: Array) -> None:
     """MacKay's fixed point, half way: a variance is its atoms' power over their degrees of freedom.
 
-    `sums[task]` is what `level_moments` gave. Levels move for all tasks, and scales for all levels.
+    `sums[task]` is what `level_moments` gave. Levels move for all tasks, scales for all levels, and
+    `own` as far as one task departs from the rest at one level.
     """
     n_tasks, n_levels = len(scales), len(variances)
     energy, freedom = np.full(n_levels + n_tasks, PRIOR_ATOMS), np.full(n_levels + n_tasks, PRIOR_ATOMS)
-    for task in range(n_tasks):
-        for level in range(n_levels):
-            if variances[level] > 0:
+    for level in range(n_levels):
+        if variances[level] > 0:
+            drift = 0.0
+            for task in range(n_tasks):
+                seen = sums[task, 0, level] / (scales[task] * variances[level] * own[task, level])
                 for index in (level, n_levels + task):
-                    energy[index] += sums[task, 0, level] / (scales[task] * variances[level])
+                    energy[index] += seen
                     freedom[index] += sums[task, 1, level]
+                step = min(
+                    max((seen + 1 / own[task, level]) / (sums[task, 1, level] + 1), 1 / FASTEST), FASTEST
+                )
+                own[task, level] *= step
+                drift += math.log(step) / n_tasks
+            for task in range(n_tasks):
+                own[task, level] /= math.exp(drift)
     drift = 0.0
     for index in range(n_levels + n_tasks):
         step = math.sqrt(min(max(energy[index] / freedom[index], 1 / FASTEST), FASTEST))

@@ -2,13 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from ...model.problem import Problem
+from .clues import Clues
+from .correlated import Correlated
 from .field import Wiring
 from .parts import PriorMaker
+from .positive import PositiveLevels
 from .propagation import VAGUE, Run
-from .starts import Graded, SpikeAndSlab, Values
+from .related import Related
+from .starts import SMOOTH, Graded, SpikeAndSlab, Values
 
 _CLEAR = 0.05  # an expected NMSE that shows the signal well enough to start other priors from
 _FEW = 200  # measurements; with fewer, where a run ends depends on where it starts
@@ -23,6 +28,7 @@ class Standing(NamedTuple):
     wiring: Wiring
     runs: Mapping[str, Run]
     best: Run
+    clues: Clues
     is_costly: bool  # whether a step is too dear for starts that seldom win
 
     def _is_small(self) -> bool:
@@ -61,6 +67,22 @@ class Standing(NamedTuple):
         has_chance = self._is_small() or not self.best.converged or (sparse and not self.is_clear())
         return bool(has_chance) and self._is_worth_restarting()
 
+    def has_related_tasks(self) -> bool:
+        """Whether the values of tasks with different matrices correlate."""
+        return self.clues.has_related_tasks
+
+    def may_have_alike_neighbours(self) -> bool:
+        """Whether values correlate with their neighbours', or the fit is too vague to say.
+
+        Where A shows their spectrum, the cavities' errors correlate too, so only a clear fit can be trusted.
+        """
+        is_vague = self.wiring.degree > 0 and self.is_in_doubt() and not self.is_resolved()
+        return (self.clues.has_alike_neighbours or is_vague) and (self.is_clear() or not self.clues.envelopes)
+
+    def is_ample(self) -> bool:
+        """Whether it sees the signal as well as the noise allows, and another start would end alike."""
+        return self.is_resolved() and not self._is_small()
+
     def has_exact_field(self) -> bool:
         """Whether atoms have neighbours but no loops, so that a strong coupling does not feed on itself."""
         return self.best.converged and self.wiring.degree > 0 and not self.wiring.is_loopy
@@ -73,19 +95,26 @@ class Candidate(NamedTuple):
     is_wanted: Callable[[Standing], bool] = lambda standing: True
     is_warm: Callable[[Standing], bool] = lambda standing: False
     damping: float = 1.0
+    is_called_for: bool = False  # whether it is a richer prior, which a test must ask for
 
 
 def _slab(values: Values) -> Candidate:
     return Candidate(values, Standing.may_have_zeros, Standing.is_resolved)
 
 
+def _correlated(start: Graded | SpikeAndSlab) -> Candidate:
+    prior = partial(Correlated, start)
+    return Candidate(prior, Standing.may_have_alike_neighbours, Standing.is_ample, is_called_for=True)
+
+
 # The numbers are only where learning starts.
 CANDIDATES = {
     "graded": Candidate(Graded()),
+    "related": Candidate(Related, Standing.has_related_tasks, Standing.is_resolved, is_called_for=True),
+    "correlated": _correlated(SpikeAndSlab()),
+    "correlated levels": _correlated(Graded()),
     "spike and slab": Candidate(SpikeAndSlab(affinity=0.1), Standing.is_settled, Standing.is_settled),
-    "smooth": Candidate(
-        Graded(coupling=4.0, zero_share=0.03, lowest=0.0015), Standing.has_exact_field, Standing.is_settled
-    ),
+    "smooth": Candidate(SMOOTH, Standing.has_exact_field, Standing.is_settled),
     "clusters": Candidate(SpikeAndSlab(), Standing.is_in_doubt),
     "constant modulus": _slab(Values((-1, 1), (1,), symmetry=0)),
     "one sign": _slab(Values((0.4, 1, 2), (0.4, 1, 2), symmetry=1, widths=(0.2, 0.35, 0.7))),
@@ -94,3 +123,12 @@ CANDIDATES = {
         Values((-1, 1), (1,), symmetry=0, load=0.35, affinity=1.0), Standing.is_in_doubt, damping=0.6
     ),
 }
+
+
+def without_negatives(candidates: Mapping[str, Candidate]) -> dict[str, Candidate]:
+    """Those that are Gaussian levels, each cut off at zero."""
+    return {
+        name: candidate._replace(prior=partial(PositiveLevels, candidate.prior))
+        for name, candidate in candidates.items()
+        if isinstance(candidate.prior, Graded | SpikeAndSlab)
+    }

@@ -27,7 +27,7 @@ def is_pooling_sound(sites: Sites, rng: np.random.Generator) -> bool:
         1 / sites.variance - 1 / v, 1 / (sites.limit * (mean_power(sites.mean) + sites.variance))
     )
     n_probes, is_complex = -(-SAMPLES // len(own)), np.iscomplexobj(sites.mean)
-    rows, atoms = (unit_probes(rng, (length, n_probes), is_complex) for length in sites.task.sensing.shape)
+    rows, atoms = (unit_probes(rng, (length, n_probes), is_complex) for length in sites.sensing.shape)
     claimed = n_probes * float(np.sum(own * v / (own + v)))
     # By linearity the signal may be zero and the prior's mean off instead: an estimate is then its own error.
     y, a = math.sqrt(noise) * rows, _column(np.sqrt(own)) * atoms

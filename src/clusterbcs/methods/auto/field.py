@@ -27,9 +27,8 @@ class Wiring:
     def __init__(self, adjacency: sparse.csr_array) -> None:
         self.adjacency, self.n_atoms = adjacency, adjacency.shape[0]
         self.starts = adjacency.indptr.astype(np.int32, copy=False)
-        self.reverse, reach = _kernels.reverse_edges(
-            self.starts, adjacency.indices.astype(np.int32, copy=False)
-        )
+        self.neighbours = adjacency.indices.astype(np.int32, copy=False)
+        self.reverse, reach = _kernels.reverse_edges(self.starts, self.neighbours)
         self.max_degree = int(np.diff(self.starts).max())
         self.degree = adjacency.nnz / self.n_atoms
         self.is_loopy = self.degree > 2
@@ -37,6 +36,13 @@ class Wiring:
         stripes = chunks(self.n_atoms, max(_CHUNK, reach))
         self.phases = [phase for phase in (stripes[0::2], stripes[1::2]) if phase]
         self.chunks = chunks(self.n_atoms, _CHUNK)
+
+    @cached_property
+    def steps(self) -> Array:
+        """How far on a typical atom's later neighbours are numbered: on a grid, one for each direction."""
+        crowded = np.flatnonzero(np.diff(self.starts) == self.max_degree)
+        atom = crowded[len(crowded) // 2]
+        return np.unique(abs(self.neighbours[self.starts[atom] : self.starts[atom + 1]] - atom))
 
     @cached_property
     def workspace(self) -> tuple[Array, Array, Array]:

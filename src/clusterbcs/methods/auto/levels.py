@@ -14,16 +14,30 @@ from .parts import Moments, Summary
 _RESOLVED = 2.0  # times the cavities' variance; among many levels, a fainter one counts as zero
 
 
+def active_levels(field: Field, variances: Array, resolution: float) -> Array:
+    """Each atom's probability of a level that can be told from zero by cavities of this variance."""
+    is_active = variances > (_RESOLVED * resolution if len(variances) > 2 else 0)
+    return np.asarray(np.minimum(field.beliefs[:, : len(variances)] @ is_active, 1), float)
+
+
 class Levels:
-    """Given its level z, an atom's coefficients in task l are N(0, ``scales[l] * variances[z]``)."""
+    """Given its level z, an atom's coefficients in task l are N(0, ``scales[l] * variances[z] * own[l, z]``).
+
+    `own` starts at one. Without it, tasks whose values span a narrow range would outvote one with a wide range.
+    """
 
     def __init__(self, field: Field, variances: Array, n_tasks: int) -> None:
         self.field, self.variances, self.scales = field, np.array(variances, float), np.ones(n_tasks)
+        self._own = np.ones((n_tasks, len(variances)))
         self._ladders = np.zeros((n_tasks, 1, WIDTH), np.float32)
+
+    def ladders(self) -> Array:
+        """Each task's variance at each level."""
+        return np.asarray(self.scales[:, None] * self.variances * self._own)
 
     def infer(self, cavities: list[Moments]) -> list[Moments]:
         field, self._cavities = self.field, cavities
-        self._ladders[:, 0, : len(self.variances)] = self.scales[:, None] * self.variances
+        self._ladders[:, 0, : len(self.variances)] = self.ladders()
         seen: list[tuple[Array, int, Array, Array]] = [
             (r.view(float), r.shape[1], v, self._ladders[index]) for index, (r, v) in enumerate(cavities)
         ]
@@ -47,17 +61,14 @@ class Levels:
 
     def learn(self) -> None:
         self.field.learn()
-        fit_levels(self._sums, self.variances, self.scales)
+        fit_levels(self._sums, self.variances, self.scales, self._own)
 
     def summary(self) -> Summary:
-        active = self.variances > 0
-        if len(active) > 2:
-            resolution = min(
-                np.median(v) / scale for (_, v), scale in zip(self._cavities, self.scales, strict=True)
-            )
-            active = self.variances > _RESOLVED * resolution
+        resolution = min(
+            np.median(v) / scale for (_, v), scale in zip(self._cavities, self.scales, strict=True)
+        )
         return Summary(
-            np.minimum(self.field.beliefs[:, : len(active)] @ active, 1).astype(float),
+            active_levels(self.field, self.variances, resolution),
             self.field.log_evidence([r for r, _ in self._cavities]),
             2 * int(np.count_nonzero(self.variances)),
             {"levels": self.variances, "task_scales": self.scales, **self.field.findings()},

@@ -1,7 +1,8 @@
 """The default method's options, and its way from a Problem to an Estimate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -11,11 +12,13 @@ from ...model.estimate import Estimate
 from ...model.problem import Problem
 from ...runtime.progress import Progress
 from . import weighing
-from .candidates import CANDIDATES, Candidate
-from .parts import PriorMaker
-from .real import as_real, common_phases
+from .candidates import CANDIDATES, Candidate, without_negatives
+from .channels import solve_channels
+from .noise.report import found_faults
+from .parts import Noise, PriorMaker
+from .real import as_real
 from .search import Search
-from .snapshots import Snapshots
+from .solution import Solution, in_units, solve_posed
 
 _HALF_WAY = 15  # iterations, for the progress bar; the total is not known, and most solves take twice as many
 
@@ -34,16 +37,22 @@ class Auto:
     priors : sequence, optional
         The candidates, in order: names from `Auto.PRIORS`, which is the default, or classes of your own that
         are made from a `Setting` and follow `Prior`.
+    nonnegative : bool
+        Whether the coefficients are known to be real and not negative.
     """
 
     PRIORS: ClassVar[tuple[str, ...]] = tuple(CANDIDATES)
 
     max_iter: int = 150
     priors: Sequence[str | PriorMaker] | None = None
+    nonnegative: bool = False
 
     def __post_init__(self) -> None:
         check_count("max_iter", self.max_iter)
-        self._candidates()
+        if not without_negatives(self._candidates()) and self.nonnegative:
+            raise ValueError(
+                "nonnegative needs a prior of Gaussian levels, such as 'graded', among the priors"
+            )
 
     def _candidates(self) -> dict[str, Candidate]:
         if self.priors is None:
@@ -69,35 +78,44 @@ class Auto:
             progress(n_iter / (n_iter + _HALF_WAY))
             n_iter += 1
 
-        def new_search(posed: Problem) -> Search:
-            return Search(posed, self._candidates(), self.max_iter, rng, count_iteration)
+        def solver(candidates: Mapping[str, Candidate], may_shape: bool) -> Callable[[Problem], Solution]:
+            def new_search(posed: Problem, noises: Sequence[Noise] | None) -> Search:
+                return Search(posed, candidates, self.max_iter, rng, count_iteration, noises)
 
-        search = new_search(problem)
-        if (phases := common_phases(problem, search.best.posterior)) is not None:
-            real, factors = as_real(problem, phases)
-            search = new_search(real)
-        snapshots = Snapshots(search.problem)
-        search = snapshots.search(search, new_search)
-        best, posterior = search.best, search.posterior()
-        mean, variance, noise = snapshots.restore(search.problem, posterior)
-        if phases is not None:
-            mean, variance, noise = mean * factors, variance * abs(factors) ** 2, 2 * noise
+            return partial(solve_posed, new_search=new_search, rng=rng, may_shape=may_shape)
+
+        solve = solver(self._candidates(), may_shape=self.priors is None)
+        if self.nonnegative:
+            real = as_real(problem, np.ones(problem.columns[-1].stop)) if problem.is_complex else problem
+            # Principal components have both signs, so alike columns are only cut off afterwards.
+            solution = solve_channels(
+                real, solve, solver(without_negatives(self._candidates()), may_shape=False)
+            )
+            solution = in_units(solution._replace(mean=np.maximum(solution.mean, 0)), real, problem, 1)
+        else:
+            solution = solve_channels(problem, solve, solve)
+        search, best = solution.search, solution.search.best
         return Estimate(
-            coef=mean,
-            std=np.sqrt(variance),
-            support_probability=posterior.support,
-            noise_variance=noise,
+            coef=solution.mean,
+            std=np.sqrt(solution.variance),
+            support_probability=solution.support,
+            noise_variance=solution.noise,
             converged=best.converged,
             n_iter=n_iter,
             history={"prediction_error": np.array(best.prediction_errors)},
             details={
                 "prior": next(name for name, run in search.runs.items() if run is best),
+                "line_shape": solution.has_line_shape,
                 **best.summary.findings,
                 "scores": weighing.scores(search.problem, search.runs),
                 "weights": weighing.weights(search.problem, search.runs),
             },
             prediction_error=best.prediction_error,
             models_unseen=True,
+            faults=[
+                found_faults(task, solution.mean[:, columns], noise, solution.parts)
+                for task, columns, noise in zip(problem.tasks, problem.columns, solution.noise, strict=True)
+            ],
             cause=self._cause(search),
         )
 

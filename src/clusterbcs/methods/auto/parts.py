@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from ...model.checks import Array
+from ...model.rowmaps import Weighted
 from .field import Wiring
+from .left_out import LeftOut
+
+# A richer prior or noise model gets a run only if a test on the fit so far gains so much.
+CALLING = 4.0  # nats; chance gives that in about one clean problem of a hundred
+WORTH = 0.05  # of the squared error of prediction; a large problem shows departures that cost nothing
 
 
 class Moments(NamedTuple):
@@ -73,6 +79,8 @@ class Setting:
         The measurements in a task, on average.
     density : float or None
         The share of atoms that were active in the run that this one goes on from, if there is one.
+    seen : list of arrays of shape (M, columns), or None
+        Each task's values in the first run, if this is not it.
     """
 
     cavities: list[Moments]
@@ -80,6 +88,7 @@ class Setting:
     wiring: Wiring
     n_rows: float
     density: float | None
+    seen: list[Array] | None = None
 
 
 PriorMaker = Callable[[Setting], Prior]
@@ -96,11 +105,22 @@ class Noise(Protocol):
     def variance(self) -> float:
         """In the units of `y`."""
 
-    def updated(self, predicted: Array, variance: float) -> "Noise":
-        """The model, given each measurement's cavity: what the others predict of it, noise apart."""
+    @property
+    def weighted(self) -> Weighted | None:
+        """The operator with its rows weighed as `y` is, unless they all count alike."""
+
+    @property
+    def log_gain(self) -> float:
+        """The log likelihood of the measurements given their cavities, less that of the stand-in `y`."""
+
+    def misses(self, left_out: LeftOut) -> tuple[Array, Array]:
+        """The task's own y less the signal that the other rows predict, and that prediction's variance."""
+
+    def updated(self, left_out: LeftOut) -> "Noise":
+        """The model, given the cavities."""
 
     def resumed(self, prediction_error: float) -> "Noise":
-        """The model to start another run from, given this one's error relative to the power of y."""
+        """The model to go on with in another run, given this one's error relative to the power of y."""
 
-    def widening(self, freedom: float) -> float:
-        """The factor on the posterior's variance, if the noise was learned with these degrees of freedom."""
+    def restarted(self) -> "Noise":
+        """The model for a run that starts from cold."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Literal
 
 import numpy as np
@@ -18,7 +19,7 @@ Outcome = Literal["converged", "max_iter", "stalled", "diverged"]
 RATE, POOLED_RATE = 0.7, 0.8  # of the way to their new values that sites move; a shared variance is steadier
 _SLOWING, _SLOWEST = 0.8, 0.2  # the factor on the rate for each iteration without progress, and its floor
 VAGUE = 0.1  # a relative squared error, on y or on the signal, past which a fit has not found the signal
-_WARM_UP = 3  # iterations from cold before the prior is learned; the first cavities say too little
+WARM_UP = 3  # iterations from cold before the prior is learned; the first cavities say too little
 _PATIENCE = 15  # iterations without progress, after which a run is given up
 _TOLERANCE = 3e-3  # the mean's squared change over its expected squared error, once a run has settled
 _CALM, _CALM_AFTER = 0.03, 5  # the tolerance for a run that has made no progress for so many iterations
@@ -36,6 +37,7 @@ class Run:
     summary: Summary
     outcome: Outcome
     prediction_errors: list[float]  # each iteration's leave-one-out error on y, relative to its power
+    is_called_for: bool = False  # whether a test asked for its prior
 
     @property
     def converged(self) -> bool:
@@ -44,14 +46,20 @@ class Run:
     @cached_property
     def posterior(self) -> Posterior:
         means, variances = zip(*(task.posterior() for task in self.tasks), strict=True)
-        noise = np.array([task.noise.variance for task in self.tasks])
+        noise = np.array([task.noise_variance for task in self.tasks])
         return Posterior(np.hstack(means), np.stack(variances, axis=1), self.summary.support, noise)
 
     @cached_property
     def expected_error(self) -> float:
         """Relative to the signal's energy."""
-        error = float(self.posterior.variance.sum(axis=0) @ [task.n_columns for task in self.tasks])
-        return error / (error + energy(self.posterior.mean))
+        weights = np.repeat(
+            [task.task.importance for task in self.tasks], [task.n_columns for task in self.tasks]
+        )
+        error = sum(
+            float(variance.sum()) * task.n_columns * task.task.importance
+            for task, variance in zip(self.tasks, self.posterior.variance.T)
+        )
+        return error / (error + energy(self.posterior.mean * np.sqrt(weights)))
 
     @property
     def spare(self) -> float:
@@ -61,7 +69,7 @@ class Run:
     @property
     def spare_share(self) -> float:
         """The same, as a share of the measurements."""
-        return min(task.spare / task.task.n_rows for task in self.tasks)
+        return min(task.spare / task.left_out.n_rows for task in self.tasks)
 
     @property
     def is_ambiguous(self) -> bool:
@@ -78,6 +86,16 @@ class Run:
         """The last; or for a run that still wanders, the worst of late."""
         errors = self.prediction_errors[-1 if self.converged else -_CALM_AFTER :]
         return max(errors) * sum(task.optimism for task in self.tasks) / len(self.tasks)
+
+    @property
+    def predictive_scores(self) -> list[float]:
+        """For each task, the log density of measurements that are left out. It does not depend on units."""
+        return [task.predictive_score() for task in self.tasks]
+
+    @property
+    def log_gain(self) -> float:
+        """What the noise models add to a score, less one nat for each parameter that the prior learned."""
+        return sum(task.noise.log_gain for task in self.tasks) - self.summary.n_parameters
 
     @cached_property
     def log_evidence(self) -> float:
@@ -102,17 +120,17 @@ def propagate(
     """
     is_pooled = all(task.is_pooled for task in tasks)
     rate = damping * (POOLED_RATE if is_pooled else RATE)
-    warm_up = 1 if rival else _WARM_UP
+    warm_up = 1 if rival else WARM_UP
     margin = _BEHIND + _BEHIND_BY_CHANCE / math.sqrt(sum(task.task.y.size for task in tasks))
     errors: list[float] = []
     outcome: Outcome = "max_iter"
     least_change, last_error, stalled, slow = math.inf, math.inf, 0, 0
     for iteration in range(max_iter):
         before_iteration()
-        cavities = [task.measure() for task in tasks]
+        cavities = [task.measure(following) for task, following in zip_longest(tasks, tasks[1:])]
         predicted = sum(task.prediction_error for task in tasks) / len(tasks)
         is_falling = iteration == 0 or predicted < FALLING * errors[-1]
-        if rival and iteration >= _WARM_UP - 1 and not is_falling:
+        if rival and iteration >= WARM_UP - 1 and not is_falling:
             corrected = sum(task.prediction_error * task.optimism for task in tasks) / len(tasks)
             if not corrected < margin * rival.prediction_error:
                 return None

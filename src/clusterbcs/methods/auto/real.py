@@ -57,13 +57,12 @@ def common_phases(problem: Problem, posterior: Posterior) -> Array | None:
     return phases if off_axis < min(error, _OFF_AXIS * energy(posterior.mean)) else None
 
 
-def as_real(problem: Problem, phases: Array) -> tuple[Problem, Array]:
-    """The real problem, and the factors, of shape (M, columns), that make its coefficients this one's."""
-    tasks, scales = [], []
+def as_real(problem: Problem, phases: Array) -> Problem:
+    """The real problem, whose coefficients are this one's divided by each column's phase."""
+    tasks = []
     for task, columns in zip(problem.tasks, problem.columns, strict=True):
         sensing, y = task.sensing.once(_real_sensing), _stacked(task.y / phases[columns])
-        rows, y, n_dependent = independent_rows(sensing, y)
+        sensing, y, n_dependent, _ = independent_rows(sensing, y)
         noise = task.noise_variance and task.noise_variance / 2
-        tasks.append(Task(rows, np.ascontiguousarray(y), noise, task.y_scale, n_dependent))
-        scales.append(np.tile(sensing.column_norms / rows.column_norms, (y.shape[1], 1)).T)
-    return replace(problem, tasks=tuple(tasks)), np.hstack(scales) * phases
+        tasks.append(Task(sensing, np.ascontiguousarray(y), noise, task.y_scale, n_dependent))
+    return replace(problem, tasks=tuple(tasks))

@@ -1,20 +1,22 @@
 """The search through the table of candidates, and the one rule that stops it."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from ...gaussian import MeasuredStep, Step, dense_cost, dense_step, is_exact_affordable, pooled_step
+from ...gaussian import MeasuredStep, WeighingStep, dense_cost, dense_step, is_exact_affordable, pooled_step
 from ...model.checks import Array
 from ...model.problem import Problem, Task
 from . import weighing
 from .candidates import Candidate, Standing
 from .check import is_pooling_sound
+from .clues import Clues
 from .field import Wiring
 from .noise import WhiteNoise
-from .parts import Moments, Prior, Setting
+from .parts import Moments, Noise, Prior, Setting
 from .posterior import Mixture, Posterior
 from .propagation import Run, propagate
 from .sites import FEWEST_SPARE, Caution, Sites
@@ -39,7 +41,9 @@ class Search:
         max_iter: int,
         rng: np.random.Generator,
         before_iteration: Callable[[], None],
+        noises: Sequence[Noise] | None = None,
     ) -> None:
+        self._noises = noises or [WhiteNoise.start(task) for task in problem.tasks]
         self.problem, self._candidates, self._max_iter = problem, candidates, max_iter
         self._rng, self._before_iteration = rng, before_iteration
         self._wiring = Wiring(problem.adjacency)
@@ -65,9 +69,10 @@ class Search:
             if run.outcome == "diverged":
                 run = self._run(candidate, self._cold(), None, damping, max_iter) or run
         self.has_diverged = len(run.prediction_errors) == 1 < self._max_iter
+        self.clues = Clues(self.problem, self._wiring, run, self._rng)
         return self._keep(name, run)
 
-    def _step(self, task: Task, may_pool: bool) -> Step:
+    def _step(self, task: Task, may_pool: bool) -> WeighingStep:
         sensing, n_columns = task.sensing, task.y.shape[1]
         if may_pool and (step := pooled_step(sensing, n_columns)):
             return step
@@ -85,10 +90,10 @@ class Search:
                 task.measure()
             self._units = likeliest_units(tasks, self.problem.structure)
 
-    def _cold(self) -> list[Sites]:
+    def _cold(self, caution: Caution | None = None) -> list[Sites]:
         return [
-            Sites(task, step, WhiteNoise.start(task), self._lengths(task), self._caution)
-            for task, step in zip(self.problem.tasks, self._steps, strict=True)
+            Sites(task, step, noise.restarted(), self._lengths(task), caution or self._caution)
+            for task, step, noise in zip(self.problem.tasks, self._steps, self._noises, strict=True)
         ]
 
     def _lengths(self, task: Task) -> Array | None:
@@ -106,7 +111,8 @@ class Search:
             scales = [each.task.coef_scale * (1 if each.lengths is None else each.lengths) for each in tasks]
             n_rows = sum(each.task.n_rows for each in tasks) / len(tasks)
             density = float(rival.summary.support.mean()) if rival else None
-            return candidate.prior(Setting(cavities, scales, self._wiring, n_rows, density))
+            seen = self.clues.values if self.runs and candidate.is_called_for else None
+            return candidate.prior(Setting(cavities, scales, self._wiring, n_rows, density, seen))
 
         damping, max_iter = damping * candidate.damping, max_iter or self._max_iter
         return propagate(tasks, make_prior, damping, max_iter, self._before_iteration, rival)
@@ -115,6 +121,7 @@ class Search:
         self.runs[name] = run
         scores = weighing.scores(self.problem, self.runs) if len(self.runs) > 1 else {name: 0.0}
         self.best = self.runs[max(scores, key=scores.__getitem__)]
+        self._noises = [task.noise for task in self.best.tasks]
         pooled = [task for task in self.best.tasks if task.is_pooled]
         if pooled and _RECHECK * self.best.expected_error < self._checked:
             self._checked = self.best.expected_error
@@ -124,7 +131,7 @@ class Search:
     @property
     def standing(self) -> Standing:
         """What the candidates' tests look at."""
-        return Standing(self.problem, self._wiring, self.runs, self.best, self._is_costly)
+        return Standing(self.problem, self._wiring, self.runs, self.best, self.clues, self._is_costly)
 
     def _is_decided(self) -> bool:
         """Whether a later run has won, and is nearly exact with spare measurements that could refute it."""
@@ -136,19 +143,21 @@ class Search:
             and best.spare >= FEWEST_SPARE
         )
 
-    def explore(self) -> Self:
-        """Try the other candidates in order, until one is decisive."""
+    def explore(self, is_plain: bool = False) -> Self:
+        """Try the other candidates in order, until one is decisive. A plain search leaves out the richer ones."""
         while self._untried and not self._is_decided():
             candidate, standing = self._candidates[name := self._untried.pop(0)], self.standing
-            if not candidate.is_wanted(standing):
+            if (is_plain and candidate.is_called_for) or not candidate.is_wanted(standing):
                 continue
             if candidate.is_warm(standing):
                 tasks = [task.resumed(task.noise.resumed(task.prediction_error)) for task in self.best.tasks]
                 run = self._run(candidate, tasks, self.best)
             else:
-                run = self._run(candidate, self._cold())
-            if run and run.outcome != "diverged":
-                self._keep(name, run)
+                # Where values borrow from one another, one wide site would throw them all.
+                caution = self._caution._replace(limit=_CAUTIOUS.limit) if candidate.is_called_for else None
+                run = self._run(candidate, self._cold(caution))
+            if run and (run.converged if candidate.is_called_for else run.outcome != "diverged"):
+                self._keep(name, replace(run, is_called_for=True) if candidate.is_called_for else run)
         return self
 
     def posterior(self) -> Posterior:
@@ -157,3 +166,6 @@ class Search:
         for name, weight in weighing.weights(self.problem, self.runs).items():
             mixture.add(self.runs[name].posterior, weight)
         return mixture.posterior
+
+
+NewSearch = Callable[[Problem, Sequence[Noise] | None], Search]  # given each task's noise, or None for white

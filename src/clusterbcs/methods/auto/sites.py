@@ -2,15 +2,18 @@
 
 import math
 from copy import copy
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ...gaussian import Step
+from ...gaussian import WeighingStep
 from ...model.checks import Array
 from ...model.krylov import energy
 from ...model.problem import Task
+from ...model.rowmaps import Weighted, mapped
 from . import _sites
+from .left_out import LeftOut
 from .parts import Moments, Noise
 
 AMPLE = 1 / 3  # a share of spare measurements with which any start ends alike, and sites need less restraint
@@ -20,7 +23,6 @@ _INFLATION = (
 )
 _MISFIT = 2.0  # times the noise: the most that a fixed point's mean leaves of y
 _LOOSE = 0.003  # of the power of y: a further misfit that is too small to keep a run going
-_LEAST_SPARE = 1e-3  # of the spare rows counted, in case the estimate of the dependent ones exceeds them
 
 
 class Caution(NamedTuple):
@@ -40,7 +42,7 @@ class Sites:
     for unit columns. The prior's coefficients are these divided by `lengths`, unless that is None.
     """
 
-    def __init__(self, task: Task, step: Step, noise: Noise, lengths: Array | None, caution: Caution) -> None:
+    def __init__(self, task: Task, step: WeighingStep, noise: Noise, lengths: Array | None, caution: Caution) -> None:
         self.task, self.step, self.noise, self.lengths = task, copy(step), noise, lengths
         self.groups, self.n_columns, self.limit = step.groups, task.y.shape[1], caution.limit
         self._least_noise = max(step.least_noise, caution.least_noise) * task.power
@@ -49,6 +51,7 @@ class Sites:
         self.a = np.zeros((n_atoms, self.n_columns), task.y.dtype)
         self.mean = np.zeros_like(self.a)
         self.d = np.ones(n_groups) if lengths is None else self._pooled(lengths**2)
+        self._learns_noise_alone = task.noise_variance is None and not task.noise_link
         self.prediction_error, self.misfit, self.optimism = 1.0, 0.0, 1.0
 
     def resumed(self, noise: Noise) -> Self:
@@ -65,23 +68,26 @@ class Sites:
         """One value a group, as one an atom."""
         return values.take(self.groups)
 
-    def measure(self) -> Moments:
+    def measure(self, following: Self | None = None) -> Moments:
         """Take the step, and give the atoms' cavities in the prior's units."""
         task, n = self.task, self.n_columns
-        self.solved_noise = max(self.noise.variance, self._least_noise * self.prediction_error)
-        fit = self._fit = self.step.solve(self.noise.y, self.d, self.solved_noise, self.a)
+        self.noise_variance = self.noise.variance
+        if following and task.noise_link:
+            linked = task.noise_link * (following.task.y_scale / task.y_scale) ** 2 * following.noise.variance
+            self.noise_variance = max(self.noise_variance, linked)
+        self.solved_noise = max(self.noise_variance, self._least_noise * self.prediction_error)
+        self.y, self.sensing = self.noise.y, self.noise.weighted or task.sensing
+        if weighted := self.noise.weighted:
+            self.step = self.step.weighted(weighted)
+        fit = self.step.solve(self.y, self.d, self.solved_noise, self.a)
         q, inflation = np.ascontiguousarray(fit.correlation), _INFLATION * self.is_pooled
         r, self.v, v, self._surprise = _sites.form_cavity(
             q.view(q.real.dtype), n, fit.precision, self.a.view(float), self.d, self.groups, inflation
         )
         self.r = r.view(self.a.dtype)
 
-        # Generalised cross-validation: the mean of diag C^-1 stands for each entry.
-        spare = self.solved_noise * fit.trace
-        self.spare = min(max(spare - task.n_dependent, _LEAST_SPARE * spare), task.n_rows)
-        self._left_out_variance = self.solved_noise * task.n_rows / self.spare
-        self._left_out = fit.whitened * np.float64(self._left_out_variance)
-        self.prediction_error = energy(self._left_out) / (task.y.size * task.power)
+        self.left_out = LeftOut(fit, self.solved_noise, task, weighted.weights if weighted else None)
+        self.prediction_error = self.left_out.energy / (task.y.size * task.power)
 
         if self.lengths is None:
             return Moments(self.r, v)
@@ -92,59 +98,80 @@ class Sites:
 
         Returns the energies of the mean's change, of the mean, and of its expected error.
         """
-        (mean, variance), last, y = posterior, self.mean, self.noise.y
+        (mean, variance), last, y = posterior, self.mean, self.y
         if self.lengths is not None:
             mean, variance = mean * self.lengths[:, None], variance * self.lengths**2
         self.mean = mean = np.ascontiguousarray(mean, y.dtype)
         self.variance = np.maximum(variance, _sites.TINY)
         if not self.is_pooled:
-            self.misfit = energy(y - self.task.sensing.forward(mean)) / y.size
+            self.misfit = energy(y - self.sensing.forward(mean)) / y.size
             rate /= _overshoot(self.misfit / self.task.power)
-        self.noise = self.noise.updated(y - self._left_out, self._left_out_variance - self.solved_noise)
+        self.noise = self.noise.updated(self.left_out)
         change, found, error, hidden, used = _sites.move_sites(
             *(self.r.view(float), self.n_columns, self.v, self.groups, mean.view(float), self.variance, rate),
             *(
                 self.limit,
-                self.spare > AMPLE * self.task.n_rows,
+                self.spare > AMPLE * self.left_out.n_rows,
                 last.view(float),
                 self.a.view(float),
                 self.d,
             ),
         )
-        self._freedom = max(self.task.n_rows - used, 1)  # which the noise and the faint atoms share
+        self._freedom = max(self.left_out.n_rows - used, 1)  # which the noise and the faint atoms share
         self.optimism = _optimism(hidden / self._freedom)
         return change, found, error
+
+    @property
+    def spare(self) -> float:
+        """The residual degrees of freedom."""
+        return self.left_out.spare
 
     @property
     def fits(self) -> bool:
         """Whether the posterior mean explains y as it must at a fixed point: to about the noise."""
         return self.misfit < _MISFIT * self.solved_noise + _LOOSE * self.task.power
 
+    def cleaned(self) -> Task:
+        """The task as the step last saw it, with its noise made white."""
+        if not isinstance(self.sensing, Weighted):
+            return self.task
+        return replace(self.task, sensing=mapped(self.task.sensing, self.sensing.row_map), y=self.y)
+
     def posterior(self) -> Moments:
         """The last, for unit columns."""
         mean, variance = self.mean, self.variance
         if self.misfit > _MISFIT * self.solved_noise:
             # Among alike columns, a mean can lie within every atom's error bars and still be far from y.
-            fit = copy(self.step).solve(self.noise.y, variance, self.solved_noise, mean)
+            fit = copy(self.step).solve(self.y, variance, self.solved_noise, mean)
             mean = mean + variance[:, None] * fit.correlation
         variance = np.maximum(variance, self._variance_under_unseen_noise())
-        return Moments(mean, variance * self.noise.widening(self._freedom) * self.optimism)
+        if self._learns_noise_alone:
+            variance *= _student_widening(self._freedom * self.a.view(float).shape[1])
+        return Moments(mean, variance * self.optimism)
 
     def _variance_under_unseen_noise(self) -> Array | float:
         """A fit with no measurements to spare hides its noise, which may yet be most of its error."""
         noise, spare = self.solved_noise, self.spare
-        if self.is_pooled or self.task.noise_variance is not None:
+        if self.is_pooled or not self._learns_noise_alone:
             return 0.0
         variance: Array | float = 0.0
-        while spare < min(FEWEST_SPARE, self.task.n_rows / 2):
+        absent = len(self.y) - self.left_out.n_rows
+        while spare < min(FEWEST_SPARE, self.left_out.n_rows / 2):
             noise *= (FEWEST_SPARE + 1) / spare
-            fit = copy(self.step).solve(self.noise.y, self.d, noise)
-            variance, spare = fit.posterior_variance(self.d), noise * fit.trace
+            fit = copy(self.step).solve(self.y, self.d, noise)
+            variance, spare = fit.posterior_variance(self.d), max(noise * fit.trace - absent, spare)
         return variance
+
+    def predictive_score(self) -> float:
+        """The log density of the measurements that are left out, in the caller's units, less a constant."""
+        units = self.task.y.view(float).size * (
+            math.log(self.task.y_scale) + (math.log(self.optimism) - math.log(self.task.power)) / 2
+        )
+        return self.noise.log_gain + self.left_out.log_density() - units
 
     def log_evidence(self) -> float:
         """This task's part of EP's log p(y): log N(y; A a, C) less the sum of log N(r; a, v + d)."""
-        fit, n_atoms, half = self._fit, len(self.groups), 1 if np.iscomplexobj(self.a) else 0.5
+        fit, n_atoms, half = self.left_out.fit, len(self.groups), 1 if np.iscomplexobj(self.a) else 0.5
         log_precision = np.log(np.maximum(fit.precision, _sites.LEAST_PRECISION))
         overlap = n_atoms * np.mean(self._surprise - log_precision)
         if self.lengths is not None:  # the prior's density is in its own units
@@ -157,6 +184,11 @@ class Sites:
 def _overshoot(misfit: float) -> float:
     """Alike columns each claim the same part of y. A misfit above its power shows how far too far."""
     return math.sqrt(max(misfit, 1))
+
+
+def _student_widening(freedom: float) -> float:
+    """The factor on variances for noise that was learned. Student's is infinite below three degrees."""
+    return 1 + 2 / max(freedom - 2, 1)
 
 
 def _optimism(hidden: float) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...model.checks import Array
 from ...model.krylov import mean_power
 from ._kernels import WIDTH
 from .field import Field
@@ -30,7 +31,8 @@ class Graded:
     zero_share: float = 0.5
     lowest: float = 0.0004  # of the mean power
 
-    def __call__(self, setting: Setting) -> Prior:
+    def states(self, setting: Setting) -> tuple[Field, Array]:
+        """The field, and each level's variance."""
         peak = max(np.max(mean_power(r) / (1 + v)) for r, v in setting.cavities)
         lowest = _LOOPY_LOWEST if setting.wiring.is_loopy else self.lowest
         logs = np.linspace(np.log(lowest), np.log(max(_HIGHEST * peak, _LEAST_HIGHEST)), WIDTH - 1)
@@ -40,9 +42,13 @@ class Graded:
         shares = np.exp(-_TAIL * logs)
         affinity = np.exp(-2 * self.coupling * abs(heights[:, None] - heights) ** _JUMP)
         occupancy = np.r_[self.zero_share, (1 - self.zero_share) * shares / shares.sum()]
-        return Levels(
-            Field(setting.wiring, occupancy, affinity), np.r_[0, np.exp(logs)], len(setting.cavities)
-        )
+        return Field(setting.wiring, occupancy, affinity), np.r_[0, np.exp(logs)]
+
+    def __call__(self, setting: Setting) -> Prior:
+        return Levels(*self.states(setting), len(setting.cavities))
+
+
+SMOOTH = Graded(coupling=4.0, zero_share=0.03, lowest=0.0015)  # for values that fade, and are seldom zero
 
 
 @dataclass(frozen=True)
@@ -67,9 +73,13 @@ class SpikeAndSlab:
             wiring, np.array([1 - density, density]), np.array([[1, affinity], [affinity, 1]])
         ), density
 
-    def __call__(self, setting: Setting) -> Prior:
+    def states(self, setting: Setting) -> tuple[Field, Array]:
+        """The field, and each level's variance."""
         field, density = self.two_states(setting)
-        return Levels(field, np.array([0, 1 / density]), len(setting.cavities))
+        return field, np.array([0, 1 / density])
+
+    def __call__(self, setting: Setting) -> Prior:
+        return Levels(*self.states(setting), len(setting.cavities))
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,17 @@
 """White Gaussian noise, of a given or a learned variance."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...model.checks import Array
-from ...model.krylov import energy, inner, mean_power
-from ...model.probes import unit_probes
-from ...model.problem import Task
-from ...model.sensing import FourierSensing, Sensing
-from ._learning import FASTEST
+from ....model.checks import Array
+from ....model.krylov import energy, inner, mean_power
+from ....model.probes import unit_probes
+from ....model.problem import Task
+from ....model.sensing import FourierSensing, Sensing
+from .._learning import FASTEST
+from ..left_out import LeftOut
 
-_FIRST_NOISE = 0.01  # of the power of y
 # Orthogonal rows cannot tell noise from a faint white scene, so there the start decides.
 _LINES, _QUIETEST = 8, 0.1  # among at least so many lines, this share is taken to hold noise alone
 _UNEXPLAINED = 0.7  # of the last run's prediction error, which the next run may take for noise instead
@@ -25,11 +25,14 @@ def _hides_noise(sensing: Sensing) -> bool:
     return inner(probe, image) ** 2 > _PARALLEL**2 * energy(probe) * energy(image)
 
 
-class WhiteNoise(NamedTuple):
+@dataclass(slots=True)
+class WhiteNoise:
     """The measurements stand for themselves."""
 
     task: Task
     variance: float
+
+    FIRST = 0.01  # of the power of y
 
     @classmethod
     def start(cls, task: Task) -> "WhiteNoise":
@@ -41,7 +44,7 @@ class WhiteNoise(NamedTuple):
             counts, energies = np.bincount(lines), np.bincount(lines, mean_power(task.y))
             quiet = float(np.quantile(energies[counts > 0] / counts[counts > 0], _QUIETEST))
             return cls(task, max(quiet, task.noise_floor))
-        return cls(task, _FIRST_NOISE * task.power)
+        return cls(task, cls.FIRST * task.power)
 
     @property
     def y(self) -> Array:
@@ -51,10 +54,21 @@ class WhiteNoise(NamedTuple):
         task = self.task
         return WhiteNoise(task, max(variance, task.noise_floor)) if task.noise_variance is None else self
 
-    def updated(self, predicted: Array, variance: float) -> "WhiteNoise":
+    @property
+    def weighted(self) -> None:
+        return None
+
+    @property
+    def log_gain(self) -> float:
+        return 0.0
+
+    def misses(self, left_out: LeftOut) -> tuple[Array, Array]:
+        return left_out.by_row()
+
+    def updated(self, left_out: LeftOut) -> "WhiteNoise":
         """The evidence's fixed point: measurements that are left out are missed by as much as is expected."""
-        missed = energy(self.y - predicted) / (self.task.n_rows * self.y.shape[1])
-        ratio = min(max(missed / (self.variance + variance), 1 / FASTEST), FASTEST)
+        missed = left_out.energy / (self.task.n_rows * self.y.shape[1])
+        ratio = min(max(missed / (self.variance + left_out.spread), 1 / FASTEST), FASTEST)
         return self._at(self.variance * ratio)
 
     def resumed(self, prediction_error: float) -> "WhiteNoise":
@@ -62,7 +76,5 @@ class WhiteNoise(NamedTuple):
             return self
         return self._at(max(self.variance, _UNEXPLAINED * prediction_error * self.task.power))
 
-    def widening(self, freedom: float) -> float:
-        """That of Student's t, whose variance is infinite below three degrees of freedom."""
-        freedom *= self.y.view(float).shape[1]
-        return 1 + 2 / max(freedom - 2, 1) if self.task.noise_variance is None else 1.0
+    def restarted(self) -> "WhiteNoise":
+        return self.start(self.task)
