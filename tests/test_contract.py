@@ -310,7 +310,7 @@ def bad_arguments():
         "grid": ({"structure": cb.Grid((9, 9))}, "81 atoms, but A has 80"),
         "structure": ({"structure": (8, 10)}, r"Grid\(shape\)"),
         "noise": ({"noise_variance": -1}, "noise_variance must be real and not negative"),
-        "noises": ({"noise_variance": [1, 2]}, "noise_variance has 2 values"),
+        "noises": ({"noise_variance": [1, 2]}, r"noise_variance has shape \(2,\)"),
         "name": ({"method": "gibs"}, "did you mean 'gibbs'"),
         "class": ({"method": cb.Auto}, r"Auto\(\)"),
         "seed": ({"seed": -1}, "seed"),

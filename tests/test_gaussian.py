@@ -51,7 +51,7 @@ def assert_is_textbook(fit, matrix, y, means, variances, noise):
     whitened = np.linalg.solve(c, residual)
     np.testing.assert_allclose(fit.whitened, whitened)
     expected = np.linalg.slogdet(c)[1], np.vdot(residual, whitened).real
-    np.testing.assert_allclose(fit[3:], [*expected, np.trace(np.linalg.inv(c)).real])
+    np.testing.assert_allclose(fit[3:6], [*expected, np.trace(np.linalg.inv(c)).real])
     return covariance.diagonal().real
 
 
@@ -99,7 +99,7 @@ def test_pooled_steps_are_exact_when_a_group_shares_its_variance(form, name):
         fit.precision, np.bincount(step.groups, exact.precision) / np.bincount(step.groups)
     )
     np.testing.assert_allclose(fit.whitened, exact.whitened, atol=1e-5)
-    np.testing.assert_allclose(fit[3:], exact[3:], rtol=1e-5)
+    np.testing.assert_allclose(fit[3:6], exact[3:6], rtol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["wide", "wide complex", "tall", "sparse", "opaque"])

@@ -1,6 +1,7 @@
 """The exact step, by one Cholesky factorisation a line. A dense matrix is a single line."""
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.linalg import qr
@@ -22,6 +23,9 @@ class _Lines:
 
     def __init__(self, block: Block) -> None:
         self.atoms, self.rows = block.atoms, block.rows
+        # Rows in order need no gathering, whose overhead a small matrix would feel.
+        is_whole = np.array_equal(self.rows[0], np.arange(self.rows.size))
+        self._at: Any = (None, slice(self.rows.size)) if is_whole else self.rows
         k, m = block.matrix.shape
         self.basis: Array | None
         self.basis, matrix = qr(block.matrix, mode="economic") if k > m else (None, block.matrix)
@@ -34,7 +38,7 @@ class _Lines:
         self, variances: Array, noise: float, q: Array, s: Array, residual: Array, c: Array
     ) -> list[Sums]:
         """Fill in this block's q, S and diag C^-1, whiten its residual in place, and return Fit's sums."""
-        lines = np.ascontiguousarray(residual.take(self.rows, axis=0).swapaxes(1, 2))
+        lines = np.ascontiguousarray(residual[self._at].swapaxes(1, 2))
         inside = lines if self.basis is None else lines @ self.basis.conj()
         terms, diagonals = [], np.empty((len(inside), inside.shape[2]))
         if self.basis is not None:  # what the columns cannot reach is noise alone
@@ -52,7 +56,7 @@ class _Lines:
             inside = inside @ self.basis.T + outside / noise
             # Within the columns' reach, the mean stands for each entry.
             diagonals = self.reach * diagonals.mean(axis=1, keepdims=True) + (1 - self.reach) / noise
-        residual[self.rows], c[self.rows] = inside.swapaxes(1, 2), diagonals
+        residual[self._at], c[self._at] = inside.swapaxes(1, 2), diagonals
         return terms
 
 

@@ -1,5 +1,6 @@
 """The way back from a method's normalised estimate to the caller's units."""
 
+import math
 from dataclasses import replace
 from itertools import compress
 from typing import Any
@@ -44,9 +45,14 @@ def restore(
         if std is not None and unseen.size:
             # Nothing was measured there, so nothing is surer than the signal's typical size. A method
             # that models these atoms is held only to one such coefficient among them all.
-            typical = (
-                task.coef_scale[unseen, None] * task.y.any() / unseen.size ** (estimate.models_unseen / 2)
-            )
+            typical = task.coef_scale[unseen, None] * task.y.any()
+            if estimate.models_unseen:  # y's size may be that of its faults
+                found = np.linalg.norm(coef[:, columns] / task.coef_scale[:, None]) / math.sqrt(
+                    coef[:, columns].size
+                )
+                typical *= (min(found, 1) if estimate.faults and any(estimate.faults) else 1) / math.sqrt(
+                    unseen.size
+                )
             std[unseen, columns] = np.maximum(std[unseen, columns], typical)
 
     signal, signal_std = coef, std

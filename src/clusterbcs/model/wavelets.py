@@ -35,12 +35,12 @@ class Wavelets(ColumnOperator):
     def __init__(self, shape: int | Sequence[int], wavelet: Any = "db4", levels: int | None = None) -> None:
         if not isinstance(wavelet, pywt.Wavelet) and wavelet not in pywt.wavelist(kind="discrete"):
             raise ValueError(f"{wavelet!r} is not a discrete wavelet of PyWavelets, such as 'db4' or 'sym8'")
-        self._wavelet = wavelet if isinstance(wavelet, pywt.Wavelet) else pywt.Wavelet(wavelet)
+        self.wavelet = wavelet if isinstance(wavelet, pywt.Wavelet) else pywt.Wavelet(wavelet)
         # Synthesis is adjoint to analysis by its own filters reversed, which need not be its inverse.
-        self._dual = pywt.Wavelet("dual", self._wavelet.inverse_filter_bank)
+        self._dual = pywt.Wavelet("dual", self.wavelet.inverse_filter_bank)
         self.array_shape = array_shape(shape)
         if levels is None:
-            levels = max(pywt.dwt_max_level(min(self.array_shape), self._wavelet), 1)
+            levels = max(pywt.dwt_max_level(min(self.array_shape), self.wavelet), 1)
         check_count("levels", levels)
         if 2**levels > min(self.array_shape):
             raise ValueError(f"a signal of shape {self.array_shape} is too short to halve {levels} times")
@@ -62,7 +62,7 @@ class Wavelets(ColumnOperator):
         array = np.array(x, np.result_type(x, np.float32)).reshape(*self.coef_shape, -1)
         for level in range(self.levels, 0, -1):
             bands = {name: array[place] for name, place in self._bands(level).items()}
-            finer = pywt.idwtn(bands, self._wavelet, "periodization", self._axes)
+            finer = pywt.idwtn(bands, self.wavelet, "periodization", self._axes)
             array[tuple(map(slice, finer.shape))] = finer
         return array[tuple(map(slice, self.array_shape))].reshape(self.shape[0], -1)
 

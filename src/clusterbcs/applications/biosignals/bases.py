@@ -9,18 +9,16 @@ from ...model.structure import Chain, Graph, Structure
 from ...model.wavelets import Wavelets
 
 
-def window_basis(name: str, window: int) -> tuple[Array, Structure]:
-    """The atoms as the columns of a square matrix, and their structure."""
+def window_basis(name: str, window: int) -> tuple[Array | Wavelets, Structure]:
+    """The basis, and the structure of its coefficients."""
     if name == "dct":
         return fft.idct(np.eye(window), axis=0, norm="ortho"), Chain()
     if name not in pywt.wavelist(kind="discrete") or not pywt.Wavelet(name).orthogonal or name == "dmey":
         raise ValueError(
             f"basis must be 'dct' or an orthogonal wavelet such as 'db4' or 'sym8', not {name!r}"
         )
-    halvings = (window & -window).bit_length() - 1
-    if not (levels := min(pywt.dwt_max_level(window, name), halvings)):
-        raise ValueError(f"window={window} is odd or too short for {name!r}; try a power of two, such as 256")
-    return Wavelets(window, name, levels) @ np.eye(window), _wavelet_tree(window, window >> levels)
+    wavelets = Wavelets(window, name)
+    return wavelets, _wavelet_tree(wavelets.shape[1], wavelets.shape[1] >> wavelets.levels)
 
 
 def _wavelet_tree(window: int, coarsest: int) -> Graph:

@@ -18,7 +18,7 @@ def telemetry(
     *,
     window: int = 256,
     ones: int = 12,
-    basis: str = "dct",
+    basis: str = "sym4",
     method: str | Method = "auto",
     n_jobs: int | None = None,
     seed: int = 0,
@@ -36,7 +36,7 @@ def telemetry(
     ones : int
         Ones in each column of the matrix: the sensor's additions for each sample.
     basis : str
-        "dct", or the name of an orthogonal wavelet in PyWavelets, such as "db4".
+        The name of an orthogonal wavelet in PyWavelets, or "dct".
     method, n_jobs, seed, progress
         As for `recover_many`. The seed also draws the matrix.
 

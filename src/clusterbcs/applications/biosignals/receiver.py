@@ -6,11 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...batch import recover_many
+from ...methods.auto import Auto
 from ...model.checks import Array, check_count
 from ...model.estimate import Method
+from ...model.wavelets import Wavelets
 from ...runtime.progress import Progress
 from .bases import window_basis
 from .recording import Recording
+from .refinement import refined
 from .sensor import checked_matrix, real
 
 
@@ -19,7 +22,7 @@ def decompress(
     matrix: Any,
     *,
     n_samples: int | None = None,
-    basis: str = "dct",
+    basis: str = "sym4",
     method: str | Method = "auto",
     n_jobs: int | None = None,
     seed: int = 0,
@@ -35,7 +38,7 @@ def decompress(
     n_samples : int, optional
         The recording's length, if it ends within the last window.
     basis : str
-        "dct", or the name of an orthogonal wavelet in PyWavelets, such as "db4".
+        The name of an orthogonal wavelet in PyWavelets, or "dct".
     method, n_jobs, seed, progress
         As for `recover_many`.
 
@@ -66,9 +69,10 @@ def decompress(
     results = recover_many(
         dense,
         list(y),
-        basis=atoms,
+        basis=atoms @ np.eye(atoms.shape[1]),
         structure=structure,
-        method=method,
+        # Wavelets of a recording are never zero, nor drawn from a few values.
+        method=Auto(priors=["graded"]) if method == "auto" and isinstance(atoms, Wavelets) else method,
         n_jobs=n_jobs,
         seed=seed,
         progress=progress,
@@ -77,9 +81,14 @@ def decompress(
     def joined(windows: Array) -> Array:
         return windows.reshape(-1, *received.shape[2:])[:n_samples]
 
-    signal = joined(np.array([result.signal for result in results]) * sizes + offsets)
-    stds = [result.signal_std for result in results if result.signal_std is not None]
-    std = joined(np.array(stds) * sizes) if len(stds) == len(results) else None
+    signal, stds = np.array([result.signal for result in results]), [result.signal_std for result in results]
+    std = None if any(each is None for each in stds) else np.array(stds)
+    if isinstance(atoms, Wavelets):
+        noises = np.array(
+            [0.0 if result.noise_variance is None else result.noise_variance[0] for result in results]
+        )
+        signal, std = refined(dense, atoms, y, signal, std, noises)
+    signal, std = joined(signal * sizes + offsets), None if std is None else joined(std * sizes)
     return Recording(signal, std, np.array([result.converged for result in results]))
 
 

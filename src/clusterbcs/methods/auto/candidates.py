@@ -15,7 +15,7 @@ from .propagation import VAGUE, Run
 from .related import Related
 from .starts import SMOOTH, Graded, SpikeAndSlab, Values
 
-_CLEAR = 0.05  # an expected NMSE that shows the signal well enough to start other priors from
+CLEAR = 0.05  # an expected NMSE that shows the signal well enough to start other priors from
 _FEW = 200  # measurements; with fewer, where a run ends depends on where it starts
 _NOISE_LIMITED = 0.5  # the share of spare measurements with which even a vague signal is all there is to see
 _LARGEST_SLAB = 2**18  # coefficients; a learned slab costs ten times as much as levels do
@@ -40,7 +40,7 @@ class Standing(NamedTuple):
 
     def is_clear(self) -> bool:
         """Whether it sees the signal well."""
-        return self.best.converged and self.best.expected_error < _CLEAR
+        return self.best.converged and self.best.expected_error < CLEAR
 
     def is_resolved(self) -> bool:
         """Whether it sees the signal as well as the noise allows."""
@@ -74,14 +74,17 @@ class Standing(NamedTuple):
     def may_have_alike_neighbours(self) -> bool:
         """Whether values correlate with their neighbours', or the fit is too vague to say.
 
-        Where A shows their spectrum, the cavities' errors correlate too, so only a clear fit can be trusted.
+        The prior takes the cavities' errors as independent. Where A shows the values' spectrum they are not
+        quite, so only a clear fit can be trusted.
         """
         is_vague = self.wiring.degree > 0 and self.is_in_doubt() and not self.is_resolved()
-        return (self.clues.has_alike_neighbours or is_vague) and (self.is_clear() or not self.clues.envelopes)
+        if not (self.clues.has_alike_neighbours or is_vague) or self.clues.has_alike_errors:
+            return False
+        return self.is_clear() or not self.clues.envelopes
 
     def is_ample(self) -> bool:
         """Whether it sees the signal as well as the noise allows, and another start would end alike."""
-        return self.is_resolved() and not self._is_small()
+        return self.is_resolved() and not (self._is_small() or self.best.is_starved)
 
     def has_exact_field(self) -> bool:
         """Whether atoms have neighbours but no loops, so that a strong coupling does not feed on itself."""

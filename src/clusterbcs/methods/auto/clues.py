@@ -50,13 +50,20 @@ class Clues:
             for sites in self._run.tasks
         ]
 
+    def _are_alike(self, tasks: list[Array]) -> bool:
+        correlations = (neighbour_correlations(self._wiring, values) for values in tasks)
+        return self._wiring.degree > 0 and any(abs(each).max() > _ALIKE for each in correlations)
+
     @cached_property
     def has_alike_neighbours(self) -> bool:
         """Whether any task's values correlate with their neighbours', in any direction."""
-        wiring = self._wiring
-        return wiring.degree > 0 and any(
-            abs(neighbour_correlations(wiring, each)).max() > _ALIKE for each in self.values
-        )
+        return self._are_alike(self.values)
+
+    @cached_property
+    def has_alike_errors(self) -> bool:
+        """Whether the cavities' errors do, as on a grid that is finer than the resolution."""
+        errors = (sites.left_out.fit.correlation for sites in self._run.tasks)
+        return self._are_alike([np.sign(each).astype(self.values[0].dtype) for each in errors])
 
     @cached_property
     def has_related_tasks(self) -> bool:

@@ -18,6 +18,7 @@ from .check import SAMPLES
 _HARMONICS = 32  # along each axis, of the logarithm of the spectrum
 _ROUGHNESS = 3.0  # the prior deviation of the first, and k times that of the k-th: a fall by 40 dB at an edge
 _UNEVEN = 0.3  # nats; random matrices, which mix the frequencies, show under 0.1 for the smoothest signals
+_PEAKED = 5.0  # the frequencies, over those that hold the energy; a radar's tapers give about two
 _UNSEEN = 1e-8  # of the mean gain, at a frequency that only rounding reaches
 _PROBES = 4
 _DRAWS = 16  # of the spectrum, which give the deviation that it adds to 18%
@@ -50,8 +51,8 @@ class Envelope:
         It gives a white signal this spectrum.
     is_uneven : bool
         Whether the spectrum is far from flat.
-    is_sampled_unevenly : bool
-        Whether the frequencies that A sees best are much stronger or weaker than the rest.
+    is_misleading : bool
+        Whether the frequencies that A sees are no fair sample: too few hold the energy, or it favours those.
     """
 
     def __init__(self, task: Task, shape: tuple[int, ...], rng: np.random.Generator) -> None:
@@ -78,8 +79,9 @@ class Envelope:
         # Nothing is known of it below the noise.
         response = np.exp(logs - logs.max()).clip(min(math.exp(values[0] / 2), 1))
         self.filter, self.is_uneven = Filter(response, self._dtype), flat - cost > _UNEVEN * worth * len(some)
-        bias = np.average(response.ravel() ** 2, weights=noise) / np.mean(response**2)
-        self.is_sampled_unevenly = abs(math.log(bias)) > _UNEVEN
+        power = response.ravel() ** 2 / np.mean(response**2)
+        bias = math.log(np.average(power, weights=noise))
+        self.is_misleading = abs(bias) > _UNEVEN or np.mean(power**2) > _PEAKED
 
     def _periodogram(self, x: Array) -> Array:
         return mean_power(

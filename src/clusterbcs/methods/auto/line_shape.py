@@ -27,7 +27,7 @@ def shaped_search(search: Search, new_search: NewSearch) -> Search | None:
     is_cheap = not search.standing.is_costly and all(
         sites.task.sensing.is_dense and not sites.is_pooled for sites in search.best.tasks
     )
-    if not (is_cheap or any(envelope.is_sampled_unevenly for envelope in envelopes)):
+    if not (is_cheap or any(envelope.is_misleading for envelope in envelopes)):
         return None
     tasks = [
         replace(task, sensing=as_sensing(times_basis(task.sensing.given, envelope.filter)))

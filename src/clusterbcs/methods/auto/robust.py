@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-import numpy as np
-
+from ...model.krylov import energy
 from ...model.operators import multiply
 from ...model.problem import Problem, Task
 from ...model.rowmaps import Rejection, mapped
 from ._sites import TINY
+from .candidates import CLEAR
 from .noise import FaultyNoise, Part, WhiteNoise
 from .noise.clipping import find_rails
 from .noise.symptoms import MOST_OUTLIERS, symptoms
@@ -19,6 +19,8 @@ from .propagation import Run
 from .search import NewSearch, Search
 from .sites import Sites
 
+_HELPED = 0.25  # the least that `_help` must be: about 1 dB
+_GROSS = 2.3  # the same: 10 dB
 _SHRUNK = 0.1  # of the power of y; if a model leaves less, the priors started from the wrong size
 
 
@@ -55,24 +57,30 @@ def _richer_search(
         search, is_first = new_search(replace(problem, tasks=tasks), noises), False
 
 
-def _log_usual_miss(run: Run) -> float:
-    """The median size in the caller's units, multiplied over the tasks."""
-    return sum(
-        math.log(np.median(abs(sites.left_out.by_row()[0])) + TINY) + math.log(sites.task.y_scale)
-        for sites in run.tasks
-    )
+def _help(trial: Run, run: Run) -> float:
+    """The logarithm of the factor by which the squared misses fall, on the rows that the trial believes."""
+    falls = []
+    for new, old in zip(trial.tasks, run.tasks, strict=True):
+        weights = new.noise.weighted.weights if new.noise.weighted else 1.0
+        after, before = (energy(each.left_out.by_row()[0] * (weights > 0.5)) + TINY for each in (new, old))
+        falls.append(math.log(before / after) + 2 * math.log(old.task.y_scale / new.task.y_scale))
+    return max(falls)
 
 
 def _is_better(trial: Run, run: Run, part: Part) -> bool:
+    """Strong signal, such as the low end of a spectrum, can pass for a fault and score well.
+
+    But real outliers are few, and allowing for a real fault helps to predict the other rows.
+    """
     if sum(trial.predictive_scores) < sum(run.predictive_scores) + CALLING or trial.converged < run.converged:
         return False
-    if part != "outliers":
+    if part == "clipping":
         return True
-    # Strong stretches of a spectrum can pass for outliers. Real ones are few, and leaving them out helps the rest.
     laws = [sites.noise.law for sites in trial.tasks if isinstance(sites.noise, FaultyNoise)]
-    return all(law.shares[0] > 1 - MOST_OUTLIERS for law in laws) and _log_usual_miss(
-        trial
-    ) < _log_usual_miss(run)
+    if any(law.shares[0] < 1 - MOST_OUTLIERS for law in laws) or (helped := _help(trial, run)) < _HELPED:
+        return False
+    # A gross fault makes up most of y, and relative to that any error is small.
+    return trial.prediction_error < max(run.prediction_error, CLEAR * (helped > _GROSS))
 
 
 def robust_search(problem: Problem, new_search: NewSearch) -> tuple[Search, frozenset[Part]]:
@@ -92,7 +100,11 @@ def robust_search(problem: Problem, new_search: NewSearch) -> tuple[Search, froz
         if not any(called):
             return search, frozenset().union(*parts)
         refused.add(part := max(get_args(Part), key=lambda part: sum(each.get(part, 0) for each in called)))
-        richer = [own | {part} if part in each else own for each, own in zip(called, parts, strict=True)]
+        # Rails that did not help alone may only have been drowned by this part.
+        richer = [
+            own | {part} | ({"clipping"} if clipping else set()) if part in each else own
+            for each, clipping, own in zip(called, rails, parts, strict=True)
+        ]
         trial = _richer_search(problem, search, richer, new_search)
         if _is_better(trial.best, search.best, part):
             search, parts, refused = trial, richer, set()

@@ -42,7 +42,9 @@ class Sites:
     for unit columns. The prior's coefficients are these divided by `lengths`, unless that is None.
     """
 
-    def __init__(self, task: Task, step: WeighingStep, noise: Noise, lengths: Array | None, caution: Caution) -> None:
+    def __init__(
+        self, task: Task, step: WeighingStep, noise: Noise, lengths: Array | None, caution: Caution
+    ) -> None:
         self.task, self.step, self.noise, self.lengths = task, copy(step), noise, lengths
         self.groups, self.n_columns, self.limit = step.groups, task.y.shape[1], caution.limit
         self._least_noise = max(step.least_noise, caution.least_noise) * task.power
@@ -51,7 +53,6 @@ class Sites:
         self.a = np.zeros((n_atoms, self.n_columns), task.y.dtype)
         self.mean = np.zeros_like(self.a)
         self.d = np.ones(n_groups) if lengths is None else self._pooled(lengths**2)
-        self._learns_noise_alone = task.noise_variance is None and not task.noise_link
         self.prediction_error, self.misfit, self.optimism = 1.0, 0.0, 1.0
 
     def resumed(self, noise: Noise) -> Self:
@@ -72,7 +73,9 @@ class Sites:
         """Take the step, and give the atoms' cavities in the prior's units."""
         task, n = self.task, self.n_columns
         self.noise_variance = self.noise.variance
-        if following and task.noise_link:
+        self._learns_noise_alone = task.noise_variance is None
+        if following and task.noise_link and following.task.sensing.shape == task.sensing.shape:
+            self._learns_noise_alone = False
             linked = task.noise_link * (following.task.y_scale / task.y_scale) ** 2 * following.noise.variance
             self.noise_variance = max(self.noise_variance, linked)
         self.solved_noise = max(self.noise_variance, self._least_noise * self.prediction_error)

@@ -19,8 +19,9 @@ from .entries import APART
 from .faulty import Part
 
 MOST_OUTLIERS = 0.25  # of the entries
-_FAR = 16.0  # times the other misses' variance; the unevenness of a measured scene gives about ten
+_FAR = 20.0  # times the other misses' variance; the unevenness of a measured scene seldom gives more
 _LAGS = 4  # of the autocorrelation: enough for two tones, or a drift and one
+_SPREAD = 0.2  # of the atoms; a Gaussian vector's energy lies in a third of its entries
 _MIMICKED = 1e-3  # how nearly a constant signal must give a constant y, for an offset to count as that signal
 
 
@@ -62,8 +63,11 @@ def _nats(gain: float, misses: Array, n_parameters: float) -> float:
 
 
 def _beyond_signal(gain: Callable[[Array], float], sites: Sites, misses: Array, n_parameters: float) -> float:
-    """What a test gains on the misses or on y, which a fit can hide from them, unless any signal gives as much."""
-    found = max(gain(misses), gain(sites.y))
+    """What a test gains on the misses, unless any signal through A would give as much.
+
+    A fit can hide a fault that several columns share, so those are tested as they are, too.
+    """
+    found = max(gain(misses), gain(sites.y) if sites.n_columns > 1 else 0)
     if not (nats := _nats(found, misses, n_parameters)):
         return 0.0
     probes = unit_probes(np.random.default_rng(0), (len(sites.mean), _LAGS), np.iscomplexobj(misses))
@@ -78,16 +82,29 @@ def _offset_in_atoms(sites: Sites) -> float:
     return _nats(gain, along, along.view(float).shape[1]) * (gain > MOST_OUTLIERS)
 
 
+def _background(sites: Sites) -> Array:
+    """What a constant signal gives. A fault that looks like it is signal, as far as anyone can tell."""
+    norms = sites.task.sensing.column_norms[:, None]
+    return sites.task.sensing.forward(norms / norms.max())
+
+
 def _offset(sites: Sites, misses: Array) -> float:
-    n_parts, sensing = sites.y.view(float).shape[1], sites.task.sensing
+    n_parts = sites.y.view(float).shape[1]
     nats = _beyond_signal(offset_gain, sites, misses, n_parts)
     if not nats and _nats(offset_gain(sites.y), misses, n_parts):
         nats = _offset_in_atoms(sites)
-    # Under a blur, a constant background is signal as far as anyone can tell.
-    return nats and nats * (
-        offset_gain(sensing.forward(sensing.column_norms[:, None] / sensing.column_norms.max()))
-        < 1 - _MIMICKED**2
-    )
+    if not nats or offset_gain(_background(sites)) > 1 - _MIMICKED**2:
+        return 0.0
+    # So is what a few atoms could give, such as the first of a Fourier transform.
+    powers = mean_power(sites.task.sensing.adjoint(sites.task.constant))
+    return nats * bool(powers.sum() ** 2 > _SPREAD * len(powers) * (powers @ powers))
+
+
+def _outliers(sites: Sites, misses: Array) -> float:
+    if not (nats := _nats(outlier_gain(misses), misses, 0)):
+        return 0.0
+    background = mean_power(_background(sites))
+    return nats * bool(2 * background[mean_power(misses).argmax()] <= background.sum())
 
 
 def symptoms(sites: Sites) -> dict[Part, float]:
@@ -97,6 +114,6 @@ def symptoms(sites: Sites) -> dict[Part, float]:
         return {}
     return {
         "offset": _offset(sites, misses),
-        "outliers": _nats(outlier_gain(misses), misses, 0),
+        "outliers": _outliers(sites, misses),
         "colour": _beyond_signal(colour_gain, sites, misses, _LAGS * (1 + np.iscomplexobj(misses))),
     }
