@@ -2,10 +2,13 @@
 
 import time
 import warnings
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import operators
+from faults import FAULTS
+from scipy import ndimage
 
 import clusterbcs as cb
 from clusterbcs.applications.radar import simulate_aircraft
@@ -105,6 +108,49 @@ def short_filter(rng):
     return case("short filter", A, rng.standard_normal(1024) * clustered_support(rng, 1024, 90, 90), rng, 30)
 
 
+def smooth_values(rng):
+    values = ndimage.gaussian_filter1d(rng.standard_normal(256), 4, mode="wrap")
+    return case(
+        "smooth values", rng.standard_normal((50, 256)), values * clustered_support(rng, 256, 45, 3), rng, 30
+    )
+
+
+def fading_bumps(rng):
+    """Smooth, and never quite zero."""
+    places = np.arange(256)[:, None]
+    truth = (1 / (1 + ((places - rng.uniform(0, 256, 4)) / 4) ** 2)) @ rng.standard_normal(4)
+    return case("fading bumps", rng.standard_normal((60, 256)), truth, rng, 40)
+
+
+def own_matrices(rng):
+    """One scene up to a gain, through three matrices that each have fewer rows than it has non-zeros."""
+    truth = np.outer(
+        standard_normal(rng, (200,), True) * clustered_support(rng, 200, 24, 2),
+        standard_normal(rng, (3,), True),
+    )
+    views = [case("own matrices", standard_normal(rng, (22, 200), True), w, rng, 30) for w in truth.T]
+    return replace(views[0], A=[view.A for view in views], y=[view.y for view in views], truth=truth)
+
+
+def decaying_tones(rng):
+    """Eight Lorentzian lines, from samples that favour the start of the decay."""
+    time = np.arange(512)
+    decay = np.exp(np.outer(time, 2j * np.pi * rng.random(8) - rng.uniform(2.5, 4, 8) / 512)) @ rng.uniform(
+        0.3, 1, 8
+    )
+    kept = np.sort(np.argsort(rng.exponential(np.exp(1.5 * time / 512)))[:100])
+    A = np.exp(2j * np.pi * np.outer(kept, time) / 512) / 512**0.5
+    return case("decaying tones", A, np.fft.fft(decay, norm="ortho"), rng, 30)
+
+
+def spoilt(fault):
+    def draw(rng):
+        drawn = few_measurements("gaussian", (80, 90), 3, 1)(rng)
+        return replace(drawn, y=FAULTS[fault](rng, drawn.y))
+
+    return draw
+
+
 PROBLEMS = {
     **{kind.__name__: partial(operators.draw, kind, sides=(16, 32)) for kind in operators.KINDS},
     **{f"{values}, one column": few_measurements(values, (28, 44), 2, 1) for values in list(VALUES)[:-1]},
@@ -115,4 +161,6 @@ PROBLEMS = {
         make.__name__: make
         for make in (decaying, square, noisy_scene, off_grid_tones, aircraft, whole_lines, short_filter)
     },
+    **{make.__name__: make for make in (smooth_values, fading_bumps, own_matrices, decaying_tones)},
+    **{fault: spoilt(fault) for fault in ("outliers", "wild_values", "offset", "clipping", "drift")},
 }

@@ -1,7 +1,7 @@
 """The default method's safeguards, and how to remove each. The ablation and the tests share this table."""
 
 import math
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 import clusterbcs as cb
@@ -33,12 +33,20 @@ SAFEGUARDS = {
     "real unknowns": ("methods.auto.real._OFF_AXIS", 0.0),
     "counting rows once": ("model.problem.independent_rows", lambda sensing, y: (sensing, y, 0.0, None)),
     "components of alike snapshots": ("methods.auto.components._ALIKE", 0.0),
+    "a line shape": ("methods.auto.envelope._UNEVEN", math.inf),
+    "noise models": ("methods.auto.noise.symptoms.WORTH", math.inf),
+    "rails": ("methods.auto.robust.find_rails", lambda y: None),
+    "resizing after a gross fault": ("methods.auto.robust._SHRUNK", 0.0),
+    "keeping strong signal": ("methods.auto.robust.CLEAR", math.inf),
+    "no correlated prior among alike columns": ("methods.auto.clues.Clues.has_alike_errors", False),
 }
 
 
 @contextmanager
-def without(removed):
-    """The default method, less the candidate or safeguard of this name."""
-    target, value = SAFEGUARDS.get(removed, (None, None))
-    with mock.patch(f"clusterbcs.{target}", value) if target else nullcontext():
-        yield cb.Auto(priors=[name for name in cb.Auto.PRIORS if name != removed])
+def without(*removed):
+    """The default method, less the candidates or safeguards of these names."""
+    priors = [name for name in cb.Auto.PRIORS if name not in removed]
+    with ExitStack() as stack:
+        for target, value in (SAFEGUARDS[name] for name in removed if name in SAFEGUARDS):
+            stack.enter_context(mock.patch(f"clusterbcs.{target}", value))
+        yield cb.Auto(priors=priors if len(priors) < len(cb.Auto.PRIORS) else None)

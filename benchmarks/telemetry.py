@@ -30,7 +30,8 @@ def read_format_212(path, n_samples):
 
 def errors_and_times(recordings):
     rows = []
-    for (name, signal), keep, basis in product(recordings.items(), (0.5, 0.3, 0.2), ("dct", "sym8")):
+    cb.telemetry(np.random.default_rng(0).standard_normal((256, 2)))  # loads the kernels
+    for (name, signal), keep, basis in product(recordings.items(), (0.5, 0.3, 0.2), ("sym4", "dct")):
         start = time.perf_counter()
         received = cb.telemetry(signal, keep, basis=basis)
         seconds = time.perf_counter() - start
@@ -42,7 +43,9 @@ def errors_and_times(recordings):
                 "PRD": f"{received.prd.mean():.1f}%",
                 "expected PRD": f"{received.expected_prd.mean():.1f}%",
                 "within two std": f"{np.mean(abs(received.signal - signal) < 2 * received.std):.0%}",
-                "ms a window": round(1e3 * seconds / len(received.converged)),
+                "times real time": round(
+                    len(signal) / (FOETAL_RATE if "foetal" in name else ADULT_RATE) / seconds
+                ),
             }
         )
     print(Table(rows), end="\n\n")

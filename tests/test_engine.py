@@ -98,6 +98,9 @@ def drawn(problem, n_draws):
 # For each part: a problem, how many draws, and the mean decibels that its removal costs at least. That is
 # about half of what it does cost, in the error itself or in how far the error exceeds its claim.
 EARNINGS = {
+    "related": ("own_matrices", 6, "error", 10),
+    "correlated": ("smooth_values", 10, "error", 0.7),
+    "correlated levels": ("fading_bumps", 8, "error", 2),
     "spike and slab": ("noisy_scene", 6, "error", 1.5),
     "smooth": ("decaying", 8, "error", 0.5),
     "clusters": ("gaussian, just enough", 80, "error", 0.7),
@@ -115,15 +118,21 @@ EARNINGS = {
     "Student's widening": ("square", 12, "gap", 0.5),
     "noise that a fit can hide": ("square", 12, "gap", 3),
     "noise for a faint scene": ("noisy_scene", 8, "error", 1),
-    "discounting a vague winner": ("repeats, two columns", 20, "gap", 0.3),
+    "discounting a vague winner": ("gaussian, one column", 30, "error", 1.4),
     "no restarts without evidence": ("lost_pixels", 8, "error", 0.2),
     "choosing the units": ("mixed_units", 6, "error", 5),
     "real unknowns": ("variable_density", 8, "error", 0.3),
     "counting rows once": ("rereferenced", 6, "error", 1.5),
     "components of alike snapshots": ("repeats, two columns", 6, "gap", 4),
+    "a line shape": ("decaying_tones", 3, "gap", 7),
+    "noise models": ("outliers", 4, "error", 20),
+    "rails": ("clipping", 6, "error", 10),
+    "no correlated prior among alike columns": ("off_grid_tones", 6, "gap", 1),
 }
 OWN_TESTS = {
     "the calm tolerance",
+    "resizing after a gross fault",
+    "keeping strong signal",  # or else `coarse_cosines` loses its lowest ones as outliers
     *("graded", "giving up slow pooling", "widening a surprised cavity", "the measured step's least noise"),
     *(
         "the damped retry",
@@ -278,3 +287,11 @@ def test_the_warning_names_the_limit_when_that_is_the_cause():
     result, cause = cause_of(trial.A, trial.y, cb.Auto(max_iter=4))
     assert "max_iter=4" in cause
     assert result.n_iter <= 4 * len(cb.Auto.PRIORS)
+
+
+def test_the_signal_is_resized_until_wild_values_no_longer_hide_it():
+    rng = np.random.default_rng(0)
+    A, truth = normal(rng, (100, 256)), normal(rng, 256) * clustered_support(rng, 256, 30, 2)
+    y = noisy(rng, A @ truth, 40)
+    y[:8] += np.geomspace(1e3, 1e12, 8)
+    assert nmse(cb.recover(A, y).coef, truth) < 1e-3

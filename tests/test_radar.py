@@ -166,3 +166,21 @@ def test_zeros_that_are_not_whole_pulses_do_not_pass_for_measurements():
         cb.isar(ECHOES * (np.random.default_rng(0).random(ECHOES.shape) < 0.5))
     with pytest.warns(UserWarning, match="transpose echoes"):
         cb.isar((ECHOES * ~LOST).T, domain="range")
+
+
+@pytest.mark.parametrize("patterns", ["equal", "nearly equal", "independent"])
+def test_stations_that_see_one_scene_are_honest_and_no_worse_than_one(patterns):
+    rng, scene = np.random.default_rng(0), simulate_aircraft(1, side=48, snr_db=40, seed=1)[0]
+    stations = [
+        gain * (scene + 0.05 * scene.std() * normal(rng, scene.shape, True)) for gain in (1, 0.7j, -2)
+    ]
+    first = rng.permutation(48) >= 22
+    others = {
+        "equal": first,
+        "nearly equal": first ^ (rng.random((2, 48)) < 0.1),
+        "independent": rng.random((2, 48)) < 0.55,
+    }
+    three = cb.isar(stations, missing_pulses=[first, *np.broadcast_to(others[patterns], (2, 48))])
+    error = nmse(three.image[..., 0], full_image(scene))
+    assert error < 1.1 * nmse(cb.isar(stations[0], missing_pulses=first).image, full_image(scene))
+    assert error < 4 * three.expected_nmse

@@ -60,17 +60,23 @@ class Task:
         """Shape (K, 1): what an offset in the caller's measurements lies along."""
         return np.ones((len(self.y), 1)) if self.ones is None else self.ones
 
+    def scaled(self, scale: float) -> "Task":
+        """The same, with `y` divided by this."""
+        noise = (
+            None
+            if self.noise_variance is None
+            else max(self.noise_variance / scale / scale, self.noise_floor)
+        )
+        return replace(
+            self, y=np.ascontiguousarray(self.y / scale), noise_variance=noise, y_scale=self.y_scale * scale
+        )
+
     def resized(self, y: Array, like: Array | None = None) -> "Task":
         """With these measurements, in its own units, and the scale that gives `like` the usual `power`."""
         like = y if like is None else like
         peak = float(abs(like).max())  # divided out first, so that squares cannot overflow
         scale = peak * float(np.linalg.norm(like / peak)) / math.sqrt(self.power * y.size) if peak else 1.0
-        noise = self.noise_variance
-        if noise is not None:
-            noise = max(noise / scale / scale, self.noise_floor)
-        return replace(
-            self, y=np.ascontiguousarray(y / scale), noise_variance=noise, y_scale=self.y_scale * scale
-        )
+        return replace(self, y=y).scaled(scale)
 
     @property
     def n_rows(self) -> float:

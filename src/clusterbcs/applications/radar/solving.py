@@ -28,7 +28,7 @@ def as_problem(stations: list[Aperture]) -> tuple[list[Any], list[Any]]:
 
 def is_finer_grid_affordable(stations: list[Aperture]) -> bool:
     """Whether there are pulses to fill in, and lines short enough to solve exactly at twice their length."""
-    cost = sum(2.0 * station.profiles.size * station.has_pulse.sum() ** 2 for station in stations)
+    cost = max(2.0 * station.profiles.size * station.has_pulse.sum() ** 2 for station in stations)
     is_by_line = all(station.has_frequency.all() for station in stations)
     return bool(
         cost <= _AFFORDABLE and is_by_line and not all(station.has_pulse.all() for station in stations)

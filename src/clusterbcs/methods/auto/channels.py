@@ -15,8 +15,9 @@ from ...model.checks import Array
 from ...model.problem import Problem, Task
 from .clues import same_matrix
 from .components import Components
+from .overlap import completed
 from .parts import CALLING
-from .solution import Solution
+from .solution import Solution, in_units
 from .weighing import LUCK
 
 Solver = Callable[[Problem], Solution]
@@ -46,6 +47,12 @@ def _solve_bands(problem: Problem, groups: list[Components], solve: Solver) -> t
 
 def solve_channels(problem: Problem, solve: Solver, solve_unrotated: Solver) -> Solution:
     """Solve for the components, where any columns are alike, and give the posterior of the columns."""
+    if found := completed(problem):
+        whole, errors = found
+        solution = solve_channels(whole, solve, solve_unrotated)
+        # Half of what two views differ by is each one's own.
+        variance = solution.variance + errors * abs(solution.mean) ** 2 / 2
+        return in_units(solution._replace(variance=variance), whole, problem, 1)
     members = same_matrix(problem)
     if len(members) == problem.columns[-1].stop:
         return solve_unrotated(problem)

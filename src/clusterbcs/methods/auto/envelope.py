@@ -66,7 +66,7 @@ class Envelope:
         )
         noise = np.sqrt(signal)
         heard = np.flatnonzero(noise > _UNSEEN * noise.mean())
-        some = rng.permutation(heard)[: 4 * SAMPLES]
+        some = rng.permutation(heard)[: 2 * SAMPLES]
         spectra = np.array([each[some] / each[some].mean() for each in (seen, signal, noise)])
         waves = np.hstack(
             [self._waves(side)[at] for side, at in zip(shape, np.unravel_index(some, shape), strict=True)]
@@ -130,5 +130,7 @@ def _whittle(waves: Array, spectra: Array, worth: float) -> tuple[float, Array, 
         information = worth * slopes.T @ slopes + np.diag(prior)
         step = np.linalg.solve(information, worth * (seen / total - 1) @ slopes - prior * values)
         values += step / max(abs(design @ step[1:]).max(), abs(step[0]), 1)
+        if step @ information @ step < 1:  # within a standard error
+            break
     cost = worth * float(np.sum(np.log(total) + seen / total)) + energy(values[2:]) / 2
     return cost, values, np.linalg.inv(information)

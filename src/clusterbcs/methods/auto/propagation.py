@@ -122,16 +122,18 @@ def propagate(
     rate = damping * (POOLED_RATE if is_pooled else RATE)
     warm_up = 1 if rival else WARM_UP
     margin = _BEHIND + _BEHIND_BY_CHANCE / math.sqrt(sum(task.task.y.size for task in tasks))
+    importance = sum(task.task.importance for task in tasks)
+    shares = [task.task.importance / importance for task in tasks]
     errors: list[float] = []
     outcome: Outcome = "max_iter"
     least_change, last_error, stalled, slow = math.inf, math.inf, 0, 0
     for iteration in range(max_iter):
         before_iteration()
         cavities = [task.measure(following) for task, following in zip_longest(tasks, tasks[1:])]
-        predicted = sum(task.prediction_error for task in tasks) / len(tasks)
+        predicted = sum(share * task.prediction_error for share, task in zip(shares, tasks, strict=True))
         is_falling = iteration == 0 or predicted < FALLING * errors[-1]
         if rival and iteration >= WARM_UP - 1 and not is_falling:
-            corrected = sum(task.prediction_error * task.optimism for task in tasks) / len(tasks)
+            corrected = predicted * sum(task.optimism for task in tasks) / len(tasks)
             if not corrected < margin * rival.prediction_error:
                 return None
         if iteration == 0:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
+import numpy as np
+
 from ...model.krylov import energy
 from ...model.operators import multiply
 from ...model.problem import Problem, Task
@@ -20,7 +22,7 @@ from .search import NewSearch, Search
 from .sites import Sites
 
 _HELPED = 0.25  # the least that `_help` must be: about 1 dB
-_GROSS = 2.3  # the same: 10 dB
+_GROSS = 4.6  # the same: 20 dB
 _SHRUNK = 0.1  # of the power of y; if a model leaves less, the priors started from the wrong size
 
 
@@ -40,6 +42,7 @@ def _modelled(task: Task, sites: Sites, parts: frozenset[Part]) -> tuple[Task, N
         white = task.noise_variance or min(sites.solved_noise * ratio**2, WhiteNoise.FIRST * task.power)
         return FaultyNoise(task, parts, rails, misses * ratio, spread * ratio**2, white)
 
+    task = task.scaled(sites.task.y_scale / task.y_scale)  # first, as the noise floor goes with the size
     task = task.resized(task.y, like=started(task).signal)
     return task, started(task)
 
@@ -79,8 +82,9 @@ def _is_better(trial: Run, run: Run, part: Part) -> bool:
     laws = [sites.noise.law for sites in trial.tasks if isinstance(sites.noise, FaultyNoise)]
     if any(law.shares[0] < 1 - MOST_OUTLIERS for law in laws) or (helped := _help(trial, run)) < _HELPED:
         return False
-    # A gross fault makes up most of y, and relative to that any error is small.
-    return trial.prediction_error < max(run.prediction_error, CLEAR * (helped > _GROSS))
+    # An offset or a gross fault can make up most of y, and relative to that any error is small.
+    is_gross = part == "offset" or helped > _GROSS
+    return trial.prediction_error < max(run.prediction_error * math.exp(-_HELPED), CLEAR * is_gross)
 
 
 def robust_search(problem: Problem, new_search: NewSearch) -> tuple[Search, frozenset[Part]]:

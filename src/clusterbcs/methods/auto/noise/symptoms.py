@@ -110,7 +110,7 @@ def _outliers(sites: Sites, misses: Array) -> float:
 def symptoms(sites: Sites) -> dict[Part, float]:
     """The nats that each part might gain on a run's last fit, or zero."""
     misses = sites.left_out.standardised()
-    if len(misses) < 4 * _LAGS:
+    if len(misses) < 4 * _LAGS or sites.task.importance < WORTH:
         return {}
     return {
         "offset": _offset(sites, misses),
