@@ -71,15 +71,18 @@ def picture():
     shown = SIGNALS | {fault: NOISES[fault] for fault in ("outliers", "offset", "clipping", "drift")}
     axes = Figure((10, 9), layout="constrained").subplots(4, 2).T.ravel()
     for ax, (name, (make, parts)) in zip(axes, shown.items(), strict=True):
-        drawn = make(np.random.default_rng([2027, 1]))
+        drawn = make(np.random.default_rng([2027, 2]))
         with without(*parts) as method:
             plain = cb.recover(drawn.A, drawn.y, method=method)
-        lines = (drawn.truth, "k", 2.2, "truth"), (plain.coef, "C3", 0.7, "plain model")
-        for values, colour, width, label in (
-            *lines,
-            (cb.recover(drawn.A, drawn.y).coef, "C9", 0.9, "default"),
+        truth, *found = (
+            each.reshape(len(each), -1)[:, 0].real
+            for each in (drawn.truth, plain.coef, cb.recover(drawn.A, drawn.y).coef)
+        )
+        ax.fill_between(range(len(truth)), truth, color="0.8", linewidth=0, label="signal")
+        for values, colour, label in zip(
+            found, ("C3", "C0"), ("plain model's error", "default's error"), strict=True
         ):
-            ax.plot(values.reshape(len(values), -1)[:, 0].real, colour, linewidth=width, label=label)
+            ax.plot(values - truth, colour, linewidth=0.8, label=label)
         ax.set(title=name, yticks=[0])
     axes[0].legend(frameon=False)
     plots.save(axes[0], Path(__file__).parents[1] / "docs/images/richer.png")

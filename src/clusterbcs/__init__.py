@@ -29,7 +29,7 @@ _EXPORTS = {
         "CluSSMCMC",
         "PatternCoupledSBL",
     ],
-    "applications.radar": ["isar"],
+    "applications.radar": ["isar", "sar", "Wall"],
     "applications.directions": ["doa"],
     "applications.biosignals": ["telemetry"],
     "experiments.runner": ["monte_carlo"],
@@ -40,7 +40,9 @@ __all__ = list(_HOMES)
 if TYPE_CHECKING:
     from .applications.biosignals import telemetry as telemetry
     from .applications.directions import doa as doa
+    from .applications.radar import Wall as Wall
     from .applications.radar import isar as isar
+    from .applications.radar import sar as sar
     from .batch import recover_many as recover_many
     from .experiments.runner import monte_carlo as monte_carlo
     from .methods.auto import Auto as Auto

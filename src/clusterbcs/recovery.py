@@ -11,7 +11,7 @@ import numpy as np
 
 from . import __version__
 from .gaussian import error_factors
-from .model.checks import check_count
+from .model.checks import Array, check_count
 from .model.estimate import Estimate, Method
 from .model.problem import Design, pose, prepare
 from .model.result import ConvergenceWarning, Result
@@ -97,11 +97,16 @@ def recover(
     solver = constrained(as_method(method), nonnegative, basis)
     with own_threads():
         result = solve_quietly(prepare(A, basis, structure, noise_variance), y, solver, seed, progress)
+    warn_unless_converged(result)
+    return result
+
+
+def warn_unless_converged(result: Result) -> None:
+    """On behalf of the function that calls this."""
     if not result.converged:
         cause = result.details.get("cause", "there may be too few measurements, or max_iter may be too low")
         message = f"{result.method} did not converge in {result.n_iter} iterations; {cause}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=2)
-    return result
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 def solve_quietly(
@@ -110,8 +115,12 @@ def solve_quietly(
     method: str | Method,
     seed: int,
     progress: bool | Progress = False,
+    errors: list[Array] | None = None,
 ) -> Result:
-    """`recover` without its warning, for callers that report on many solves at once."""
+    """`recover` without its warning, for callers that report on many solves at once.
+
+    A list in `errors` receives each task's `error_factors` in the caller's units: enough of them for a total.
+    """
     solver, structure = as_method(method), design.structure
     check_count("seed", seed, least=0)
     with own_threads():
@@ -127,6 +136,9 @@ def solve_quietly(
             estimate = Estimate(nothing, nothing, np.zeros(problem.n_atoms), np.zeros(0))
         has_errors = design.basis is not None and estimate.std is not None
         factors = error_factors(heard, estimate, rng) if has_errors else None
+        if errors is not None and estimate.std is not None:
+            draws = zip(heard.tasks, error_factors(heard, estimate, rng, is_total=True), strict=True)
+            errors += [task.coef_scale[:, None] * each for task, each in draws]
         fields = restore(problem, estimate, is_flat, design.basis, factors)
     options: Iterable[Any] = dataclasses.fields(solver) if dataclasses.is_dataclass(solver) else []
     return Result(

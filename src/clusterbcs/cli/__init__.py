@@ -12,6 +12,7 @@ from .doa import doa
 from .isar import isar
 from .recover import recover
 from .reproduce import reproduce
+from .sar import sar
 
 app = typer.Typer(
     help="Recover signals whose non-zeros come in clusters, from few linear measurements.",
@@ -20,7 +21,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, recover, isar, doa, reproduce):
+for command in (demo, recover, isar, sar, doa, reproduce):
     app.command()(command)
 
 

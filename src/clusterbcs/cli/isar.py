@@ -18,16 +18,17 @@ def isar(
     ] = "auto",
     pulses: Annotated[str | None, Option(help="A window START:STOP, counted from 0, without STOP.")] = None,
     ranges: Annotated[str | None, Option(help="Likewise, of range bins.")] = None,
-    missing_pulses: Annotated[str | None, Option(help="Pulses to ignore, such as 3,8:16,40.")] = None,
-    missing_frequencies: Annotated[str | None, Option(help="Likewise, frequencies.")] = None,
-    keep: Annotated[
-        float | None, Option(help="Keep this share of the pulses, at random, as a trial.")
-    ] = None,
+    missing_pulses: shared.MissingPulses = None,
+    missing_frequencies: shared.MissingFrequencies = None,
+    keep: shared.Keep = None,
     oversample: Annotated[int, Option(min=1, help="Pixels for each Doppler bin.")] = 1,
     off_grid: Annotated[bool, Option(help="Also try scatterers between Doppler bins; slower.")] = True,
-    autofocus: Annotated[bool, Option("--autofocus", help="Estimate a phase error for each pulse.")] = False,
+    autofocus: shared.Autofocus = False,
     align: Annotated[bool, Option("--align", help="Also estimate a range shift for each pulse.")] = False,
     bandwidth: Annotated[float | None, Option(help="In hertz, for a range axis in metres.")] = None,
+    carrier: Annotated[
+        float | None, Option(help="In hertz. Estimate the rotation, for cross-range in metres.")
+    ] = None,
     prf: Annotated[float | None, Option(help="Pulses a second, for a Doppler axis in hertz.")] = None,
     method: shared.MethodName = "auto",
     max_iter: shared.MaxIter = None,
@@ -41,8 +42,7 @@ def isar(
     from ..files import TextLayout, read
 
     shared.check_outputs(out, plot, files)
-    if keep is not None and not 0 < keep <= 1:
-        raise ValueError(f"--keep must be above 0 and at most 1, not {keep}")
+    shared.check_keep(keep)
     stations = []
     for path in files:
         contents = read(path, TextLayout(decimal, skip_rows))
@@ -50,8 +50,8 @@ def isar(
         stations += contents.choose(variable, fitting, "complex echoes", "--variable")
     selection = {
         "domain": domain,
-        "missing_pulses": _indices("--missing-pulses", missing_pulses),
-        "missing_frequencies": _indices("--missing-frequencies", missing_frequencies),
+        "missing_pulses": shared.indices("--missing-pulses", missing_pulses),
+        "missing_frequencies": shared.indices("--missing-frequencies", missing_frequencies),
         "pulses": shared.interval("--pulses", pulses, int),
         "ranges": shared.interval("--ranges", ranges, int),
         "oversample": oversample,
@@ -61,6 +61,7 @@ def isar(
         "autofocus": autofocus,
         "align": align,
         "bandwidth": bandwidth,
+        "carrier": carrier,
         "prf": prf,
         "method": shared.chosen_method(method, max_iter),
     }
@@ -78,8 +79,7 @@ def image_stations(
 ) -> None:
     """Image, report and save. With `keep`, the full aperture is the reference for a thinned one."""
     from ..applications import radar
-    from ..applications.radar.trial import thinned
-    from ..experiments.metrics import nmse
+    from ..applications.radar.trial import thinned, trial_errors
 
     reference = None
     if keep is not None:
@@ -88,10 +88,9 @@ def image_stations(
     result = radar.isar(echoes, **selection, **options, seed=seed, progress=shared.shows_progress())
     print(result.summary())
     shared.report(result)
-    # Focusing moves the image off the reference, and oversampling makes it sharper than the reference.
-    if reference is not None and result.phase_errors is None and selection.get("oversample", 1) == 1:
-        errors = [shared.decibels(nmse(image, reference)) for image in (result.image, result.range_doppler)]
-        print(f"error against the full aperture, with its noise: {errors[0]} (zero filling: {errors[1]})")
+    if reference is not None:
+        filled = result.filled if isinstance(result.filled, list) else [result.filled]
+        shared.report_trial(*trial_errors(stations, selection, filled))
     if out:
         result.save(out)
         print(f"wrote {out}")
@@ -99,19 +98,9 @@ def image_stations(
         from .. import plots
 
         axes = plots.panels(2 + (reference is not None) + (result.support_probability is not None))
-        plots.save(result.compare(axes, reference)[0], plot)
+        plots.save(result.compare(axes, reference, zoom=True)[0], plot)
         print(f"wrote {plot}")
 
 
 def _could_be_echoes(array: Any) -> bool:
     return bool(array.dtype.kind == "c" and array.ndim == 2 and min(array.shape) > 1)
-
-
-def _indices(option: str, text: str | None) -> list[int] | None:
-    if text is None:
-        return None
-    spans = [shared.interval(option, part, int) for part in text.split(",")]
-    pairs = [span if isinstance(span, tuple) else (span, span + 1) for span in spans]
-    if not all(0 <= start < stop <= 2**24 for start, stop in pairs):
-        raise ValueError(f"{option} takes indices and spans START:STOP that count up from 0, not {text!r}")
-    return [index for pair in pairs for index in range(*pair)]

@@ -20,6 +20,16 @@ Seed = Annotated[int, Option(min=0, help="For everything that is random.")]
 Variable = Annotated[str | None, Option(help="The variable to use, where the file has several that fit.")]
 Decimal = Annotated[str | None, Option(help="A text file's decimal mark, . or , where it is in doubt.")]
 SkipRows = Annotated[int | None, Option(min=0, help="Lines to skip at the top of a text file.")]
+MissingPulses = Annotated[str | None, Option(help="Pulses to ignore, such as 3,8:16,40.")]
+MissingFrequencies = Annotated[str | None, Option(help="Likewise, frequencies.")]
+Keep = Annotated[float | None, Option(help="Keep this share of the pulses, at random, as a trial.")]
+Autofocus = Annotated[bool, Option("--autofocus", help="Estimate a phase error for each pulse.")]
+
+
+def check_keep(keep: float | None) -> None:
+    """Refuse what is no share."""
+    if keep is not None and not 0 < keep <= 1:
+        raise ValueError(f"--keep must be above 0 and at most 1, not {keep}")
 
 
 def check_outputs(out: Path | None, plot: Path | None, inputs: Iterable[Path] = ()) -> None:
@@ -55,6 +65,17 @@ def interval(option: str, text: str | None, kind: type = float) -> Any:
     return (low, *high) if high else low
 
 
+def indices(option: str, text: str | None) -> list[int] | None:
+    """From a list such as 3,8:16,40."""
+    if text is None:
+        return None
+    spans = [interval(option, part, int) for part in text.split(",")]
+    pairs = [span if isinstance(span, tuple) else (span, span + 1) for span in spans]
+    if not all(0 <= start < stop <= 2**24 for start, stop in pairs):
+        raise ValueError(f"{option} takes indices and spans START:STOP that count up from 0, not {text!r}")
+    return [index for pair in pairs for index in range(*pair)]
+
+
 def decibels(ratio: float) -> str:
     """A ratio of powers, such as "-12.3 dB"."""
     return f"{10 * math.log10(ratio) if ratio else -math.inf:.1f} dB"
@@ -79,3 +100,10 @@ def report(result: "Result") -> None:
             print(f"allowed for{f' in task {task + 1}' * (len(found) > 1)}: {faults}")
     if result.expected_nmse is not None:
         print(f"expected error: {decibels(result.expected_nmse)}")
+
+
+def report_trial(error: float, zero_filled: float) -> None:
+    """Print how well withheld samples were filled in."""
+    print(
+        f"error against the full aperture, with its noise: {decibels(error)} (zero filling: {decibels(zero_filled)})"
+    )

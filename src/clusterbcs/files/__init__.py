@@ -2,6 +2,7 @@
 
 from .audio import read_recording
 from .pairing import read_problem
+from .phase_history import read_phase_history
 from .reading import Contents, read
 from .text import TextLayout
 from .writing import ARRAY_SUFFIXES, atomic, check_output, write_arrays
@@ -13,6 +14,7 @@ __all__ = [
     "atomic",
     "check_output",
     "read",
+    "read_phase_history",
     "read_problem",
     "read_recording",
     "write_arrays",

@@ -19,12 +19,14 @@ _DEAR_DRAWS = 16  # by conjugate gradients, to 18%; a 90% interval then still co
 _MOST_STEPS = 200
 
 
-def error_factors(problem: Problem, estimate: Estimate, rng: np.random.Generator) -> list[Array]:
+def error_factors(
+    problem: Problem, estimate: Estimate, rng: np.random.Generator, is_total: bool = False
+) -> list[Array]:
     """For each task, a matrix F for which F F^H stands for the covariance of a column's error.
 
     A method gives each coefficient's deviation, but the errors of alike atoms cancel in their sum. The
     correlations are those of the Gaussian posterior in which each atom's prior variance is its mean power.
-    The total is the method's own.
+    The total is the method's own. A sum over many entries of the signal, `is_total`, needs fewer draws.
     """
     assert estimate.std is not None
     factors = []
@@ -40,7 +42,9 @@ def error_factors(problem: Problem, estimate: Estimate, rng: np.random.Generator
             draws = _exact_draws(task, d, noise, rng)
         else:
             least = LEAST_NOISE * (estimate.prediction_error or 0) * energy(fitted) / fitted.size
-            draws = _iterated_draws(task, d, max(noise, least), float(variance.sum()), rng)
+            draws = _iterated_draws(
+                task, d, max(noise, least), float(variance.sum()), 2 if is_total else _DEAR_DRAWS, rng
+            )
         factors.append(draws * math.sqrt(variance.sum() / energy(draws)))
     return factors
 
@@ -62,8 +66,10 @@ def _exact_draws(task: Task, d: Array, noise: float, rng: np.random.Generator) -
     return np.asarray(drawn + d[:, None] * fit.correlation)
 
 
-def _iterated_draws(task: Task, d: Array, noise: float, error: float, rng: np.random.Generator) -> Array:
-    rows, atoms = _probes(task, _DEAR_DRAWS // (2 if task.sensing.is_complex else 1), rng)
+def _iterated_draws(
+    task: Task, d: Array, noise: float, error: float, count: int, rng: np.random.Generator
+) -> Array:
+    rows, atoms = _probes(task, count // (2 if task.sensing.is_complex else 1), rng)
     drawn = single(np.sqrt(d))[:, None] * atoms
     shift, residual = np.zeros_like(drawn), math.sqrt(noise) * rows - task.sensing.forward(drawn)
     settle(task.sensing, residual, d, noise, shift, error, _MOST_STEPS)

@@ -79,7 +79,7 @@ def restore(
         "support_probability": estimate.support_probability,
         "noise_variance": _noise_variance(problem, estimate, heard),
         "faults": _faults(problem, estimate),
-        "expected_nmse": None if signal_std is None else _expected_nmse(signal, signal_std),
+        "expected_nmse": None if signal_std is None else expected_nmse(signal, signal_std),
         "converged": bool(estimate.converged),
         "n_iter": int(estimate.n_iter),
         "history": estimate.history,
@@ -102,7 +102,7 @@ def _faults(problem: Problem, estimate: Estimate) -> tuple[Faults, ...] | None:
     return tuple(next(found) if task.y.any() else Faults.none(task.y.shape[1]) for task in problem.tasks)
 
 
-def _expected_nmse(coef: Array, std: Array) -> float:
+def expected_nmse(coef: Array, std: Array) -> float:
     """The posterior's E|w - coef|^2 / E|w|^2."""
     peak = max(abs(coef).max(), std.max())
     if peak == 0:

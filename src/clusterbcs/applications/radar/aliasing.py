@@ -36,8 +36,9 @@ def allow_for_aliases(result: Result, apertures: list[Aperture]) -> tuple[Result
             _lattice(aperture.has_frequency, in_range), _lattice(aperture.has_pulse, in_doppler)
         )
         # Such a pattern cannot tell noise from signal either, so what was measured stands as it is.
-        gaps = lattice & ~np.outer(aperture.has_frequency, aperture.has_pulse)
-        images.append(to_image(aperture.profiles + compress(expand(to_profiles(image)) * gaps)))
+        gaps, profiles = lattice & ~aperture.has_sample, to_profiles(image)
+        guessed = profiles * gaps if aperture.is_by_line else compress(expand(profiles) * gaps)
+        images.append(to_image(aperture.profiles + guessed))
     coef = np.stack(images, axis=-1).reshape(result.coef.shape)
     # A scatterer x is at one of n places, so each has the mean x / n and the variance (n - 1) |x / n|^2.
     std = np.maximum(np.sqrt(in_range * in_doppler - 1) * abs(coef), 0 if result.std is None else result.std)

@@ -1,5 +1,6 @@
 """A phase error for each pulse: a start by minimum entropy, then an estimate together with the image."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import fft, ndimage
 from scipy.optimize import minimize
 
 from ...model.checks import Array
+from ...model.krylov import energy
 from ...model.problem import prepare
 from ...model.structure import Grid
 from ...recovery import solve_quietly
@@ -14,31 +16,39 @@ from .aperture import Aperture
 from .solving import as_problem
 from .transforms import to_image, to_profiles
 
+Transform = Callable[[Array], Array]
+
 _MOST_ROUNDS = 6
 _SETTLED = 0.02  # radians
 _BLUR = 0.5  # pixels; a variance fitted to one pixel alone would hold on to the wrong phases
 _AFFORDABLE = 1e9  # multiplications in one round's factorisations
 
 
-def least_entropy_phases(profiles: Array) -> Array:
-    """The phases whose removal makes the zero-filled image sharpest."""
-    profiles = profiles / np.linalg.norm(profiles)
+def sharpest_phases(
+    samples: Array, to_image: Transform = to_image, to_samples: Transform = to_profiles
+) -> Array:
+    """The phases whose removal leaves the zero-filled image the least entropy. The transforms are adjoint."""
+    samples = samples / abs(samples).max()
 
     def entropy_and_slope(phases: Array) -> tuple[float, Array]:
-        corrected = profiles * np.exp(-1j * phases)
-        image = to_image(corrected)
-        power = abs(image) ** 2
-        logarithm = np.log(power + 1e-30)
-        slope = -2 * np.sum(to_profiles(logarithm * image).conj() * corrected, axis=0).imag
-        return -float(np.vdot(power, logarithm)), slope
+        corrected = samples * np.exp(-1j * phases)
+        image = to_image(corrected).astype(complex)
+        total = energy(image)
+        logarithm = np.log(abs(image) ** 2 / total + 1e-30)
+        value = -float(np.vdot(abs(image) ** 2, logarithm)) / total
+        pull = to_samples((logarithm + value) * image / total)
+        return value, -2 * np.sum(pull.conj() * corrected, axis=0).imag
 
-    # Entropy has local minima, so start twice: from pulse to pulse, and from what all pulses share.
-    present = np.flatnonzero(profiles.any(axis=0))
-    products = profiles.conj().T @ profiles
-    tracked = np.zeros(profiles.shape[1])
+    # Entropy has local minima, so start thrice: as it is, from pulse to pulse, and from what all pulses share.
+    present = np.flatnonzero(samples.any(axis=0))
+    products = samples.conj().T @ samples
+    tracked = np.zeros(samples.shape[1])
     tracked[present[1:]] = np.cumsum(np.angle(products[present[:-1], present[1:]]))
     principal = -np.angle(np.linalg.eigh(products)[1][:, -1])
-    runs = [minimize(entropy_and_slope, start, jac=True, method="L-BFGS-B") for start in (tracked, principal)]
+    runs = [
+        minimize(entropy_and_slope, start, jac=True, method="L-BFGS-B")
+        for start in (0 * tracked, tracked, principal)
+    ]
     return np.asarray(min(runs, key=lambda run: run.fun).x)
 
 

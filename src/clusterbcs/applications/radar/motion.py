@@ -10,9 +10,11 @@ from ...model.checks import Array
 from ...runtime.threads import own_threads
 from .alignment import envelope_shifts, shifted, smoothed
 from .aperture import Aperture
-from .autofocus import joint_phases, least_entropy_phases
-from .solving import is_finer_grid_affordable
+from .autofocus import joint_phases, sharpest_phases
+from .solving import finer_lines
 from .transforms import entropy, to_image
+
+_SHARPER = 0.02  # nats of entropy, which a shift for every pulse can gain by fitting the noise
 
 
 class Motion(NamedTuple):
@@ -26,6 +28,9 @@ class Motion(NamedTuple):
         profiles = shifted(aperture.profiles, self.shifts, self.frequencies) * np.exp(-1j * self.phases)
         return replace(aperture, profiles=profiles)
 
+    def added_to(self, profiles: Array) -> Array:
+        return np.asarray(shifted(profiles, -self.shifts, self.frequencies) * np.exp(1j * self.phases))
+
 
 @own_threads()
 def estimate_motion(
@@ -36,7 +41,7 @@ def estimate_motion(
     for station in stations:
         motion = _first_motion(station, align, domain)
         remaining, image = joint_phases(motion.removed_from(station), seed)
-        if off_grid and is_finer_grid_affordable([station]):
+        if off_grid and finer_lines([station]) == len(station.profiles):
             # The image's own grid bends the phases, to pull scatterers onto its bins.
             motion = motion._replace(phases=motion.phases + remaining)
             remaining = joint_phases(motion.removed_from(station).padded(2), seed)[0][: len(remaining)]
@@ -55,8 +60,9 @@ def estimate_motion(
 def _first_motion(station: Aperture, align: bool, domain: str) -> Motion:
     n_ranges, n_pulses = station.profiles.shape
     shifts, from_zero = np.zeros(n_pulses), np.arange(n_ranges) / n_ranges
+    unshifted = Motion(sharpest_phases(station.profiles), shifts.copy(), from_zero)
     if not align:
-        return Motion(least_entropy_phases(station.profiles), shifts, from_zero)
+        return unshifted
     # Profiles come with their band starting at the FFT's first bin, or centred on it. A shift in the wrong
     # one distorts them, so their envelopes agree less.
     bands = [from_zero, fft.fftfreq(n_ranges)] if domain == "range" else [from_zero]
@@ -64,10 +70,24 @@ def _first_motion(station: Aperture, align: bool, domain: str) -> Motion:
     trials = [(*envelope_shifts(station.profiles[:, present], band), band) for band in bands]
     found, _, band = max(trials, key=lambda trial: trial[1])
     shifts[present] = smoothed(present, found)
-    phases = least_entropy_phases(shifted(station.profiles, shifts, band))
-    # A shift that all pulses share is free, so put the bright scatterers on range bins.
-    motions = [Motion(phases, shifts + offset, band) for offset in np.arange(-8, 8) / 16]
-    return min(motions, key=lambda motion: entropy(to_image(motion.removed_from(station).profiles)))
+    phases = sharpest_phases(shifted(station.profiles, shifts, band))
+
+    def blur(motion: Motion) -> float:
+        return entropy(to_image(motion.removed_from(station).profiles))
+
+    def on_bins(motion: Motion) -> Motion:
+        """A shift that all pulses share is free, so put the bright scatterers on range bins."""
+        return min(
+            (motion._replace(shifts=motion.shifts + offset) for offset in np.arange(-8, 8) / 16), key=blur
+        )
+
+    aligned = on_bins(Motion(phases, shifts, band))
+    # The envelopes of a turning target change, and then seem to move.
+    return (
+        aligned
+        if blur(aligned) < blur(on_bins(unshifted._replace(frequencies=band))) - _SHARPER
+        else unshifted
+    )
 
 
 def _doppler_centre(magnitude: Array) -> int:

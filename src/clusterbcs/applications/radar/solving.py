@@ -1,15 +1,19 @@
 """The image from the apertures, on its own grid and on one twice as fine in Doppler."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ...model.checks import Array
 from ...model.estimate import Method
+from ...model.krylov import energy
 from ...model.operators import AlongAxis
 from ...model.problem import prepare
 from ...model.result import Result
 from ...model.structure import Grid
+from ...model.units import expected_nmse
 from ...recovery import solve_quietly
 from .aperture import Aperture
 from .transforms import to_image, to_profiles
@@ -26,38 +30,83 @@ def as_problem(stations: list[Aperture]) -> tuple[list[Any], list[Any]]:
     ]
 
 
-def is_finer_grid_affordable(stations: list[Aperture]) -> bool:
-    """Whether there are pulses to fill in, and lines short enough to solve exactly at twice their length."""
-    cost = max(2.0 * station.profiles.size * station.has_pulse.sum() ** 2 for station in stations)
-    is_by_line = all(station.has_frequency.all() for station in stations)
-    return bool(
-        cost <= _AFFORDABLE and is_by_line and not all(station.has_pulse.all() for station in stations)
-    )
+def finer_lines(stations: list[Aperture]) -> int:
+    """How many range bins can be solved exactly at twice their length. None, unless only pulses are missing."""
+    if not all(each.has_whole_pulses for each in stations) or all(each.has_pulse.all() for each in stations):
+        return 0
+    n_ranges, n_pulses = stations[0].profiles.shape
+    cost = 2.0 * n_pulses * max(np.count_nonzero(station.has_pulse) for station in stations) ** 2
+    return min(math.ceil(_AFFORDABLE / cost), n_ranges)
 
 
 def with_finer_grid(result: Result, stations: list[Aperture], method: Method, seed: int) -> Result:
-    """The result with the finer grid's image and error, if that predicts left-out pulses clearly better.
+    """The result with a finer grid's image and error in its least certain range bins, if that is clearly surer.
 
     A scatterer between two Doppler bins leaks into all of them, so a real scene is sparser on a finer grid.
     """
-    shape = n_ranges, n_pulses = stations[0].profiles.shape
-    to_pulses, fine_shape = to_profiles(np.eye(n_pulses)).T, (n_ranges, 2 * n_pulses)
-    leakage = to_image(to_profiles(np.eye(2 * n_pulses))[:, :n_pulses]).T
+    assert result.std is not None
+    n_ranges, n_pulses = stations[0].profiles.shape
+    coef, std = (values.reshape(n_ranges, n_pulses, -1).copy() for values in (result.coef, result.std))
+    unit = abs(coef).max() or 1.0
+    lines = np.sort(np.argsort(-np.sum((std / unit) ** 2, axis=(1, 2)))[: finer_lines(stations)])
+    shape, to_pulses = (len(lines), n_pulses), to_profiles(np.eye(n_pulses)).T
+    leakage, fine_shape = (
+        to_image(to_profiles(np.eye(2 * n_pulses))[:, :n_pulses]).T,
+        (len(lines), 2 * n_pulses),
+    )
     operators = [AlongAxis(to_pulses[station.has_pulse], shape, axis=1) for station in stations]
+    measured = [station.profiles[np.ix_(lines, station.has_pulse)].ravel() for station in stations]
     design = prepare(operators, AlongAxis(leakage, fine_shape, axis=1), Grid(fine_shape))
-    measured = [station.profiles[:, station.has_pulse].ravel() for station in stations]
     fine = solve_quietly(design, measured, method, seed)
-    errors = [each.prediction_error or 0 for each in (fine, result)]
+    coarse = (
+        result
+        if len(lines) == n_ranges
+        else solve_quietly(prepare(operators, None, Grid(shape)), measured, method, seed)
+    )
+    errors = [each.prediction_error or 0 for each in (fine, coarse)]
     if not fine.converged or fine.signal_std is None or errors[0] > _CLEARLY_BETTER * errors[1]:
         return result
-    coef, std = (values.reshape(result.coef.shape) for values in (fine.signal, fine.signal_std))
+    coef[lines], std[lines] = (values.reshape(*shape, -1) for values in (fine.signal, fine.signal_std))
+    return replace(with_image(result, coef, std), details=result.details | {"off_grid": True})
+
+
+def with_image(result: Result, coef: Array, std: Array | None) -> Result:
+    """With another estimate, of shape (ranges, Dopplers, stations), and its `expected_nmse`."""
+    shape, grid = (-1, *result.coef.shape[1:]), coef.shape[:2]
+    coef, std = coef.reshape(shape), None if std is None else std.reshape(shape)
+    expected = None if std is None else expected_nmse(coef, std)
     return replace(
-        result,
-        coef=coef,
-        std=std,
-        signal=coef,
-        signal_std=std,
-        expected_nmse=fine.expected_nmse,
-        prediction_error=fine.prediction_error,
-        details=result.details | {"off_grid": True},
+        result, coef=coef, std=std, signal=coef, signal_std=std, expected_nmse=expected, grid_shape=grid
     )
+
+
+def filling_nmse(result: Result, stations: list[Aperture]) -> float | None:
+    """The expected error of the missing samples, noise included, relative to all. If none is, the image's."""
+    if result.std is None or result.noise_variance is None or all(each.has_sample.all() for each in stations):
+        return result.expected_nmse
+    unit, error = abs(result.coef).max() or 1.0, 0.0
+    for station, a, y, coef, std, noise in zip(
+        stations,
+        *as_problem(stations),
+        result.coef.T,
+        result.std.T,
+        result.noise_variance / unit / unit,
+        strict=True,
+    ):
+        # The transform keeps energy, and the measured samples are off by the noise that the fit took up.
+        total, taken = energy(std / unit), noise * len(y) - energy((y - a @ coef) / unit)
+        n_missing = len(coef) - len(y)
+        error += max(total - max(taken, 0), total * n_missing / len(coef)) + noise * n_missing
+    return error / (error + energy(result.coef / unit))
+
+
+def cropped(result: Result, ranges: slice) -> Result:
+    """Only these rows of the image."""
+    assert result.grid_shape is not None
+
+    def rows(values: Array | None) -> Any:
+        return None if values is None else values.reshape(*result.image.shape[:2], -1)[ranges]
+
+    support = rows(result.support_probability)
+    result = replace(result, support_probability=None if support is None else support.ravel())
+    return with_image(result, rows(result.coef), rows(result.std))

@@ -83,8 +83,10 @@ def _is_better(trial: Run, run: Run, part: Part) -> bool:
     if any(law.shares[0] < 1 - MOST_OUTLIERS for law in laws) or (helped := _help(trial, run)) < _HELPED:
         return False
     # An offset or a gross fault can make up most of y, and relative to that any error is small.
-    is_gross = part == "offset" or helped > _GROSS
-    return trial.prediction_error < max(run.prediction_error * math.exp(-_HELPED), CLEAR * is_gross)
+    n_signs = (part == "offset") + (helped > _GROSS)
+    return trial.prediction_error < max(
+        run.prediction_error * math.exp(-_HELPED), (0, CLEAR, math.inf)[n_signs]
+    )
 
 
 def robust_search(problem: Problem, new_search: NewSearch) -> tuple[Search, frozenset[Part]]:

@@ -79,6 +79,8 @@ class Sites:
             linked = task.noise_link * (following.task.y_scale / task.y_scale) ** 2 * following.noise.variance
             self.noise_variance = max(self.noise_variance, linked)
         self.solved_noise = max(self.noise_variance, self._least_noise * self.prediction_error)
+        if self.step.least_noise:  # rows that repeat one another are predicted exactly, however poor the fit
+            self.solved_noise = max(self.solved_noise, min(self.misfit, task.power))
         self.y, self.sensing = self.noise.y, self.noise.weighted or task.sensing
         if weighted := self.noise.weighted:
             self.step = self.step.weighted(weighted)

@@ -110,7 +110,8 @@ def _outliers(sites: Sites, misses: Array) -> float:
 def symptoms(sites: Sites) -> dict[Part, float]:
     """The nats that each part might gain on a run's last fit, or zero."""
     misses = sites.left_out.standardised()
-    if len(misses) < 4 * _LAGS or sites.task.importance < WORTH:
+    is_negligible = sites.task.importance < WORTH or sites.noise.variance < WORTH * sites.solved_noise
+    if len(misses) < 4 * _LAGS or is_negligible:
         return {}
     return {
         "offset": _offset(sites, misses),
