@@ -1,4 +1,4 @@
-"""What the richer priors and noise models earn, how often clean problems get one, and the picture in the docs.
+"""What the richer priors and noise models earn, how often clean problems get one, and their picture.
 
 python benchmarks/richer.py
 """

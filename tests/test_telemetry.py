@@ -5,7 +5,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import clusterbcs as cb
-from clusterbcs.applications.biosignals import compress, decompress, sensing_matrix
+from clusterbcs.applications.biosignals import compress, decompress, receiver, sensing_matrix
 from clusterbcs.applications.biosignals.bases import window_basis
 
 pytestmark = pytest.mark.filterwarnings("ignore::clusterbcs.ConvergenceWarning")
@@ -26,17 +26,26 @@ def test_sensor_adds_each_sample_into_twelve_sums():
     np.testing.assert_allclose(packets[1], matrix @ signal[64:128])
 
 
-@pytest.mark.parametrize(("name", "window"), [("dct", 50), ("db4", 64), ("haar", 24)])
-def test_bases_are_orthonormal(name, window):
-    atoms = window_basis(name, window)[0]
-    np.testing.assert_allclose(atoms.T @ atoms, np.eye(window), atol=1e-10)
+@pytest.mark.parametrize(("name", "window"), [("dct", 50), ("db4", 64), ("haar", 24), ("sym4", 255)])
+def test_bases_are_tight_frames(name, window):
+    basis = window_basis(name, window)[0]
+    atoms = basis @ np.eye(basis.shape[1])
+    np.testing.assert_allclose(atoms @ atoms.T, np.eye(window), atol=1e-10)
+
+
+@pytest.mark.parametrize("window", [256, 250])
+def test_the_second_pass_lowers_the_error(window, monkeypatch):
+    refined = cb.telemetry(beats(1000), 0.3, window=window)
+    monkeypatch.setattr(receiver, "refined", lambda matrix, wavelets, y, first, std, noises: (first, std))
+    assert refined.prd.mean() < 0.95 * cb.telemetry(beats(1000), 0.3, window=window).prd.mean()
+    assert refined.expected_prd.mean() == pytest.approx(refined.prd.mean(), rel=0.4)
 
 
 def test_wavelet_neighbours_overlap_or_touch_in_time():
-    atoms, structure = window_basis("haar", 24)
-    first, second = structure.neighbours(24).nonzero()
-    spans = [np.flatnonzero(atom) for atom in atoms.T]
-    assert len(first) == 2 * ((24 - 4) + (24 - 3))  # along four bands, and up from all but the coarsest
+    basis, structure = window_basis("haar", 32)
+    first, second = structure.neighbours(32).nonzero()
+    spans = [np.flatnonzero(atom) for atom in (basis @ np.eye(32)).T]
+    assert len(first) == 2 * ((32 - 6) + (32 - 1))  # along six bands, and up from all but the coarsest
     assert all(abs(spans[i][:, None] - spans[j]).min() <= 1 for i, j in zip(first, second, strict=True))
 
 
@@ -88,7 +97,7 @@ def test_plot_shows_the_chosen_channel_with_or_without_bands():
         ([1.0, np.nan], {}, "NaN"),
         (beats(), {"keep": 50}, "at most 1"),
         (beats(), {"basis": "bior2.2"}, "orthogonal wavelet"),
-        (beats(), {"basis": "db4", "window": 255}, "odd or too short"),
+        (beats(), {"basis": "db4", "window": 1}, "too short"),
         (beats(), {"window": 10**6}, "GiB"),
     ],
 )

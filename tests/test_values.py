@@ -103,7 +103,7 @@ def test_the_gaussian_field_against_the_dense_formula(structure, is_complex):
 
 @kinds
 def test_correlated_values_are_near_enumeration(is_complex):
-    """Messages between the two fields are approximate, so their error must be small beside the posterior's."""
+    """Messages between the two fields are approximate, but must err less than the posterior does."""
     errors = []
     for seed in range(10):
         rng, v = np.random.default_rng(seed), np.full(8, 0.3)

@@ -173,7 +173,8 @@ def constrained(method: Any, nonnegative: bool, basis: Any) -> Method:
         raise ValueError(f"nonnegative=True needs the default method, not {method_name(method)!r}")
     if nonnegative and basis is not None:
         raise ValueError(
-            "nonnegative=True cannot hold basis @ w above zero; to hold w itself there, pass method=Auto(nonnegative=True)"
+            "nonnegative=True cannot hold basis @ w above zero; "
+            "to hold w itself there, pass method=Auto(nonnegative=True)"
         )
     held: Method = dataclasses.replace(method, nonnegative=True) if nonnegative else method
     return held

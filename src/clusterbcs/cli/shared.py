@@ -104,6 +104,5 @@ def report(result: "Result") -> None:
 
 def report_trial(error: float, zero_filled: float) -> None:
     """Print how well withheld samples were filled in."""
-    print(
-        f"error against the full aperture, with its noise: {decibels(error)} (zero filling: {decibels(zero_filled)})"
-    )
+    own, plain = decibels(error), decibels(zero_filled)
+    print(f"error against the full aperture, with its noise: {own} (zero filling: {plain})")

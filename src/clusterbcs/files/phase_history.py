@@ -15,7 +15,7 @@ _SINGLE = 2e-7  # two steps of single precision, in which these files hold their
 
 
 class PhaseHistory(NamedTuple):
-    """Samples of shape (frequencies, pulses), hertz, the antenna's (x, y, z), and the path taken out of each."""
+    """Samples of shape (frequencies, pulses), hertz, the antenna's (x, y, z), and the paths taken out."""
 
     samples: Array
     frequencies: Array
@@ -51,7 +51,7 @@ def _read_one(path: Path) -> PhaseHistory:
 
 
 def read_phase_history(paths: Sequence[Path]) -> PhaseHistory:
-    """The files' pulses, one after another. Without `r0`, the range to the scene's centre, no path was taken out."""
+    """The files' pulses in order. Without `r0`, the range to the scene's centre, no path was taken out."""
     first, *others = looks = [_read_one(path) for path in paths]
     for path, look in zip(paths[1:], others, strict=True):
         if look.frequencies.shape != first.frequencies.shape or not np.allclose(

@@ -45,7 +45,7 @@ class _Refinement:
         return np.asarray(variances * (self._sensing @ single(np.linalg.solve(gram, y * variances.any()))))
 
     def __call__(self, y: Array, first: Array, noises: Array) -> Array:
-        """From packets and first estimates, each (windows, length, channels), and each window's noise variance."""
+        """From packets and first estimates, each (windows, length, channels), and the windows' noise."""
         rotations = np.linalg.svd(first, full_matrices=False)[2]
         powers = self._analysed((first @ rotations.mT).swapaxes(0, 1)) ** 2
         for band, decimation in zip(powers, self._decimations, strict=True):

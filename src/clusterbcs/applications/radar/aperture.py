@@ -76,7 +76,7 @@ class Selection(NamedTuple):
 def measured_samples(given: Any, name: str) -> tuple[Array, Array]:
     """The samples with zeros for those that are missing, and which are not.
 
-    Zeros were blanked, unless values next to zero are as common, as they are in whole numbers from a converter.
+    Zeros were blanked, unless values next to zero are as common, as in a converter's whole numbers.
     """
     values = np.ma.getdata(given)
     if not np.iscomplexobj(values):

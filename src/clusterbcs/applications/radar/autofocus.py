@@ -39,7 +39,7 @@ def sharpest_phases(
         pull = to_samples((logarithm + value) * image / total)
         return value, -2 * np.sum(pull.conj() * corrected, axis=0).imag
 
-    # Entropy has local minima, so start thrice: as it is, from pulse to pulse, and from what all pulses share.
+    # Entropy has local minima, so start from none, from pulse to pulse, and from what all pulses share.
     present = np.flatnonzero(samples.any(axis=0))
     products = samples.conj().T @ samples
     tracked = np.zeros(samples.shape[1])

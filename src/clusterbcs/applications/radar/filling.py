@@ -50,7 +50,7 @@ class View(NamedTuple):
         )
 
     def squared_error(self, draws: Array, noise: float) -> float:
-        """Of the filled samples, from the image's `error_factors`. If none is missing, of the image's echoes."""
+        """From the image's `error_factors`: of the missing samples, or if there are none, of its echoes."""
         errors, is_missing = multiply(self.operator, draws), ~self.has_sample.ravel()
         return (
             energy(errors[is_missing]) + noise * np.count_nonzero(is_missing)
@@ -72,10 +72,10 @@ class View(NamedTuple):
 def image_views(
     views: list[View], shape: tuple[int, ...], method: Method, seed: int, progress: bool | Progress
 ) -> tuple[Result, list[Array]]:
-    """The result, with a column for each view and the `expected_nmse` of the complete data; and those data."""
+    """The result, with a column for each view; and the complete data, whose `expected_nmse` it has."""
     size = max(abs(view.samples).max() for view in views)  # the operators are in single precision
     if method == Auto():  # clutter is never exactly zero, and a prior that says so fills in worse
-        method = Auto(priors=["graded", "related"])
+        method = Auto(priors=["graded", "related"], anneal=True)
     design = prepare([Product(view.rows, view.operator) for view in views], None, Grid(shape))
     y = [multiply(view.rows, view.samples.reshape(-1, 1) / size)[:, 0] for view in views]
     errors: list[Array] = []

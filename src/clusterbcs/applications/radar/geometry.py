@@ -14,6 +14,7 @@ from .plane_waves import PlaneWaves
 from .wall import Wall, one_way
 
 _PLANE = 0.03  # radians, in the root mean square: -30 dB, below what calibration leaves of measured scenes
+_FLAT = 1e-9  # radians a metre, along an axis that is not resolved at all
 _SOME = 64  # pulses, and about the square root of the pixels, on which a model of the paths is fitted
 _FEW_PATHS = 2**20  # pulses times pixels, up to which exact paths are as quick as plane waves
 
@@ -30,26 +31,24 @@ class Geometry:
 
     def pulses(self, chosen: Array | slice) -> Self:
         """Of only some pulses."""
-        fields = ("transmitters", "receivers", "reference")
-        return replace(self, **{name: np.ascontiguousarray(getattr(self, name)[chosen]) for name in fields})
+        out, back = (np.ascontiguousarray(ends[chosen]) for ends in (self.transmitters, self.receivers))
+        return replace(self, transmitters=out, receivers=back, reference=self.reference[chosen])
 
     def _some_pulses(self) -> Array:
         return np.unique(np.linspace(0, len(self.reference) - 1, _SOME).astype(int))
 
     def paths(self, points: Array) -> Array:
         """Shape (pulses, points), less the reference."""
-        wall = self.wall
-        slab = map(float, (wall.y, wall.thickness, wall.permittivity) if wall else (0, 0, 1))
-        arguments = np.ascontiguousarray(points, float), *slab
-        out = one_way(self.transmitters, *arguments)
-        back = (
-            out if np.array_equal(self.transmitters, self.receivers) else one_way(self.receivers, *arguments)
-        )
+        wall, points = self.wall, np.ascontiguousarray(points, float)
+        slab = (float(wall.y), float(wall.thickness), float(wall.permittivity)) if wall else (0.0, 0.0, 1.0)
+        out = back = one_way(self.transmitters, points, *slab)
+        if not np.array_equal(self.transmitters, self.receivers):
+            back = one_way(self.receivers, points, *slab)
         return np.asarray(out + back - self.reference[:, None])
 
     def resolutions(self, bounds: Array) -> Array:
         """Along each axis, the finest anywhere in a box: one over the span of spatial frequencies there."""
-        points = np.array(list(product(*np.linspace(*bounds.T, 7)[1::2].T)))
+        points = np.array(list(product(*np.linspace(bounds[:, 0], bounds[:, 1], 7)[1::2].T)))
         some, step = self.pulses(self._some_pulses()), 1e-3 / self.wavenumbers.max()
         slopes = np.array(
             [some.paths(points + step * axis) - some.paths(points - step * axis) for axis in np.eye(3)]
@@ -57,7 +56,7 @@ class Geometry:
         waves = np.concatenate(
             [slopes / (2 * step) * k for k in (self.wavenumbers.min(), self.wavenumbers.max())], axis=1
         )
-        return np.asarray(2 * np.pi / np.maximum(np.ptp(waves, axis=1).max(axis=1), np.finfo(float).tiny))
+        return np.asarray(2 * np.pi / np.maximum(np.ptp(waves, axis=1).max(axis=1), _FLAT))
 
     def operator(self, points: Array) -> ColumnOperator:
         """From the reflectivities at these points to all samples, in the order (frequency, pulse)."""

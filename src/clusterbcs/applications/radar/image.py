@@ -108,7 +108,7 @@ class RadarImage(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SarImage(Result):
-    """A `Result` whose `image` is indexed (x, y, z), less the axes that the region fixes, with tasks on a last one.
+    """A `Result` whose `image` is indexed (x, y, z), less any that the region fixes, and then by task.
 
     A pixel is the reflectivity of a scatterer there. `expected_nmse` is that of the complete samples.
 
@@ -177,7 +177,7 @@ def _compared(
 
     def plane(values: Array) -> Array:
         values = values.reshape(*values.shape[:2], -1).max(axis=2)
-        return values.T if is_across_first else values
+        return np.asarray(values.T if is_across_first else values)
 
     n_axes, support = len(scales), result.support_probability
     scales = scales[1::-1] if is_across_first else scales

@@ -1,4 +1,4 @@
-"""Echoes over exact path lengths. Each pulse's pixels are spread over a fine range profile, which is transformed."""
+"""Echoes over exact path lengths. The pixels are spread over a fine range profile for each pulse."""
 
 import math
 from collections.abc import Callable

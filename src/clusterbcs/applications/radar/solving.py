@@ -31,16 +31,16 @@ def as_problem(stations: list[Aperture]) -> tuple[list[Any], list[Any]]:
 
 
 def finer_lines(stations: list[Aperture]) -> int:
-    """How many range bins can be solved exactly at twice their length. None, unless only pulses are missing."""
+    """How many range bins can be solved exactly at twice their length, where only pulses are missing."""
     if not all(each.has_whole_pulses for each in stations) or all(each.has_pulse.all() for each in stations):
         return 0
     n_ranges, n_pulses = stations[0].profiles.shape
     cost = 2.0 * n_pulses * max(np.count_nonzero(station.has_pulse) for station in stations) ** 2
-    return min(math.ceil(_AFFORDABLE / cost), n_ranges)
+    return int(min(math.ceil(_AFFORDABLE / cost), n_ranges))
 
 
 def with_finer_grid(result: Result, stations: list[Aperture], method: Method, seed: int) -> Result:
-    """The result with a finer grid's image and error in its least certain range bins, if that is clearly surer.
+    """The result with a finer grid's image in its least certain range bins, if that predicts clearly better.
 
     A scatterer between two Doppler bins leaks into all of them, so a real scene is sparser on a finer grid.
     """
@@ -85,18 +85,13 @@ def filling_nmse(result: Result, stations: list[Aperture]) -> float | None:
     if result.std is None or result.noise_variance is None or all(each.has_sample.all() for each in stations):
         return result.expected_nmse
     unit, error = abs(result.coef).max() or 1.0, 0.0
-    for station, a, y, coef, std, noise in zip(
-        stations,
-        *as_problem(stations),
-        result.coef.T,
-        result.std.T,
-        result.noise_variance / unit / unit,
-        strict=True,
-    ):
-        # The transform keeps energy, and the measured samples are off by the noise that the fit took up.
-        total, taken = energy(std / unit), noise * len(y) - energy((y - a @ coef) / unit)
-        n_missing = len(coef) - len(y)
-        error += max(total - max(taken, 0), total * n_missing / len(coef)) + noise * n_missing
+    for station, std, noise in zip(stations, result.std.T, result.noise_variance / unit / unit, strict=True):
+        # The transform keeps energy. If a missing sample is off by t, a measured one is off by t s / (t + s).
+        total, n_missing = energy(std / unit), np.count_nonzero(~station.has_sample)
+        excess = total - noise * len(std)
+        error += (excess + math.sqrt(excess**2 + 4 * n_missing * total * noise)) / 2 * bool(
+            n_missing
+        ) + noise * n_missing
     return error / (error + energy(result.coef / unit))
 
 

@@ -31,7 +31,11 @@ def _real(values: Any, name: str) -> Array:
 
 def _for_each(name: str, given: Any, n_dimensions: int, n_stations: int) -> list[Any]:
     """One argument for all stations, or a list of entries that each have this many dimensions."""
-    is_list = isinstance(given, list | tuple) and any(np.ndim(entry) >= n_dimensions for entry in given[:1])
+    is_list = isinstance(given, list | tuple) and bool(given)
+    if (
+        is_list and np.ndim(given[0]) < n_dimensions
+    ):  # one array as nested lists, or one fixed entry a station
+        is_list = len(given) == n_stations > 1 and np.ndim(given[0]) == n_dimensions - 1
     if is_list and len(given) != n_stations:
         raise ValueError(f"{name} has {len(given)} entries for {n_stations} stations")
     return list(given) if is_list else [given] * n_stations
@@ -77,7 +81,8 @@ def stations_of(
         if len(hertz) != n_frequencies or hertz.min() <= 0:
             mend = "; transpose the samples" if len(hertz) == n_pulses != n_frequencies else ""
             raise ValueError(
-                f"samples of shape {values.shape} need {n_frequencies} frequencies above zero, not {len(hertz)} from {hertz.min():g} Hz{mend}"
+                f"samples of shape {values.shape} need {n_frequencies} frequencies above zero, "
+                f"not {len(hertz)} from {hertz.min():g} Hz{mend}"
             )
         if not has_sample.any():
             raise ValueError("samples are all missing, zero or NaN")
@@ -114,10 +119,10 @@ def pixel_axes(region: Any, spacing: Any, geometries: list[Geometry]) -> list[Ar
     counts = [math.ceil(round(width / step, 6)) + 1 for width, step in zip(widths, steps, strict=True)]
     if math.prod(counts) * len(geometries) > MAX_COEFFICIENTS:
         raise ValueError(
-            f"the region takes {' x '.join(map(str, counts))} pixels, past the limit of {MAX_COEFFICIENTS:,}; "
-            "check that lengths are in metres and frequencies in hertz, or give a smaller region"
+            f"the region takes {' x '.join(map(str, counts))} pixels, past the limit of "
+            f"{MAX_COEFFICIENTS:,}; check that lengths are in metres and frequencies in hertz"
         )
-    return [np.linspace(*ends, count) for ends, count in zip(bounds, counts, strict=True)]
+    return [np.linspace(low, high, count) for (low, high), count in zip(bounds, counts, strict=True)]
 
 
 def unaliased_region(frequencies: Array, track: Array, reference: Array) -> list[Any]:

@@ -44,8 +44,8 @@ def sar(
     Parameters
     ----------
     samples : complex array of shape (frequencies, pulses), or a list of them
-        NaN, masked or blanked to zero where missing. A list holds stations or polarisations, which see the same
-        outline with their own reflectivities. Each of the next four may then be a list too.
+        NaN, masked or blanked to zero where missing. A list holds stations or polarisations, which see
+        the same outline with their own reflectivities. Then frequencies, places and paths may be lists too.
     frequencies : array
         In hertz, at any spacing.
     transmitters, receivers : array of shape (pulses, 3), or (3,) if fixed
@@ -131,7 +131,7 @@ def _looks(station: Station, count: int) -> list[Station]:
 def _view(station: Station, points: Array) -> View:
     geometry, clutter = station.geometry, None
     if wall := geometry.wall:
-        # A flat wall gives every antenna the same echo but for its delay, whatever its layers do to each frequency.
+        # A flat wall gives every antenna the same echo but for its delay, whatever its layers are.
         paths = wall.echo_paths(geometry.transmitters, geometry.receivers) - geometry.reference
         echoes = np.exp(-1j * np.outer(geometry.wavenumbers, paths))
         clutter = sparse.csr_array(sparse.block_diag(list(echoes[..., None])))

@@ -27,7 +27,9 @@ def thinned(stations: list[Any], keep: float, seed: int, **selection: Any) -> tu
 
 def _profiles(stations: list[Any], selection: dict[str, Any]) -> Array:
     """The window, with all that the echoes hold of it."""
-    whole = apertures(stations, **{name: selection.get(name) for name in ("domain", "pulses", "ranges")})
+    whole = apertures(
+        stations, selection["domain"], None, None, selection.get("pulses"), selection.get("ranges")
+    )
     return np.array([aperture.profiles[whole.shown] for aperture in whole.stations])
 
 

@@ -1,4 +1,4 @@
-"""A target that turns so far that its scatterers cross cells: the polar model, and the rotation that sharpens it."""
+"""A target that turns so far that its scatterers cross cells: the polar model, and its rotation."""
 
 from typing import NamedTuple
 
@@ -33,7 +33,7 @@ class Rotation(NamedTuple):
 def polar_operator(
     shape: tuple[int, int], band_share: float, rotation: Rotation, finer: int = FINER
 ) -> PlaneWaves:
-    """From an image of `finer` times this shape to samples of this shape, whose bandwidth over carrier is given.
+    """From an image `finer` times this shape to samples of it. `band_share` is bandwidth over carrier.
 
     With a narrow band and no rotation it is the inverse of the range-Doppler transform, but for its scale.
     """
@@ -48,7 +48,7 @@ def polar_operator(
 
 
 def estimate_rotation(stations: list[Array], band_share: float) -> tuple[float, Rotation]:
-    """The least entropy of the zero-filled images, and the rotation. Its sense cannot be told, and is taken as positive.
+    """The least entropy of the zero-filled images, and the rotation, whose sense cannot be told.
 
     Turning gives each scatterer a quadratic phase in proportion to its range from the centre.
     """

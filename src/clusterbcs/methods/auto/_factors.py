@@ -34,10 +34,10 @@ def factor_pass(
 ) -> tuple[Array, Array, Array, Array, Array, Array, Array]:
     """For cavities N(r, v) of shape (M, columns), integrate out each atom's factors at each level.
 
-    Without beliefs, it writes the complex log likelihoods, less their constant, to `states`. With them there, it
-    returns the posterior mean and variance; for each column's gains, the log evidence's slope and the parts of
-    its curvature that come from the factors' means and from their variances; and for `own` and for `levels`,
-    the energies and the degrees of freedom of MacKay's fixed point.
+    Without beliefs, it writes the complex log likelihoods, less their constant, to `states`. With them there,
+    it returns the posterior mean and variance; for each column's gains, the log evidence's slope and the
+    parts of its curvature that come from the factors' means and from their variances; and for `own` and for
+    `levels`, the energies and the degrees of freedom of MacKay's fixed point.
     """
     (n_atoms, n_columns), rank = r.shape, gains.shape[1]
     shape = (n_atoms * has_beliefs, n_columns)

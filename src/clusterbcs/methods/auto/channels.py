@@ -1,7 +1,7 @@
 """Columns that share a matrix, whether as snapshots or as tasks, are solved as their principal components.
 
-The priors take columns as independent. Alike ones would count as so many witnesses to one chance fit. With one
-matrix and equal noise, their covariance is learned from y and undone by a rotation.
+The priors take columns as independent. Alike ones would count as so many witnesses to one chance fit.
+With one matrix and equal noise, their covariance is learned from y and undone by a rotation.
 """
 
 import math
@@ -47,8 +47,8 @@ def _solve_bands(problem: Problem, groups: list[Components], solve: Solver) -> t
 
 def solve_channels(problem: Problem, solve: Solver, solve_unrotated: Solver) -> Solution:
     """Solve for the components, where any columns are alike, and give the posterior of the columns."""
-    if found := completed(problem):
-        whole, errors = found
+    if filled := completed(problem):
+        whole, errors = filled
         solution = solve_channels(whole, solve, solve_unrotated)
         # Half of what two views differ by is each one's own.
         variance = solution.variance + errors * abs(solution.mean) ** 2 / 2

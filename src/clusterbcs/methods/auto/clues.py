@@ -1,4 +1,4 @@
-"""The cheap tests on a search's first run that call for richer priors. Each is worked out when first asked."""
+"""The cheap tests on a search's first run that call for richer priors. Each waits until it is asked."""
 
 import math
 from collections.abc import Hashable

@@ -68,7 +68,7 @@ class Components:
             self._rows[self.bands[0]], link = rotation[start:stop], 1 / crowding
 
     def restored(self, solution: Solution, solved: Problem) -> tuple[Array, Array, Array]:
-        """The mean, variance and noise of each column, from those of the bands that are among `solved`'s tasks."""
+        """The mean, variance and noise of each column, from the bands that are among `solved`'s tasks."""
         kept = [solved.tasks.index(band) for band in self.bands if band in solved.tasks]
         columns = np.r_[tuple(solved.columns[index] for index in kept)]
         widths = [solved.tasks[index].y.shape[1] for index in kept]
@@ -92,7 +92,7 @@ class Components:
         return mean @ rows / self._weights, variance / self._weights**2, noise / self._weights**2
 
     def unexplained(self, solution: Solution, solved: Problem) -> Array:
-        """For each task, the power that the strongest band's atoms cannot fit. It is in proportion to the noise."""
+        """For each task, the power that the strongest band's atoms cannot fit, which goes with its noise."""
         index = solved.tasks.index(self.bands[0])
         band, columns = self.bands[0], solved.columns[index]
         prior = mean_power(solution.mean[:, columns]) + mean_power(np.sqrt(solution.variance[:, columns]))

@@ -27,7 +27,7 @@ _FLAT = 0.01  # the prior precision of the logarithms of the signal's and the no
 
 
 class Filter(ColumnOperator):
-    """Circular convolution on a grid, with a real frequency `response`. For a real filter that must be even."""
+    """Circular convolution on a grid, with a real frequency `response`, which is even for a real filter."""
 
     def __init__(self, response: Array, dtype: Any) -> None:
         self._response, self._axes = response[..., None], range(response.ndim)

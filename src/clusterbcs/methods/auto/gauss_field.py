@@ -1,7 +1,7 @@
 """Values on the structure as a Gaussian Markov field, by belief propagation. It is exact without loops.
 
-The energy is the sum of ``anchor |t|^2`` over atoms and ``stiffness |t - turn t'|^2`` over edges. Each direction
-of edge has its own stiffness, and its own turn of phase.
+The energy is the sum of ``anchor |t|^2`` over atoms and ``stiffness |t - turn t'|^2`` over edges.
+Each direction of edge has its own stiffness, and its own turn of phase.
 """
 
 import numpy as np
@@ -70,7 +70,7 @@ def _neighbour_sums(starts: Array, neighbours: Array, steps: Array, values: Arra
 
 
 def neighbour_correlations(wiring: Wiring, values: Array) -> Array:
-    """For each direction, of values no larger than one. Those that few values speak for are shrunk to zero."""
+    """For each direction, of values no larger than one. Where few speak for it, it is shrunk to zero."""
     products, powers = _neighbour_sums(wiring.starts, wiring.neighbours, wiring.steps, values)
     return np.asarray(2 * products / (powers + _FEW * values.shape[1]))
 

@@ -23,7 +23,7 @@ def active_levels(field: Field, variances: Array, resolution: float) -> Array:
 class Levels:
     """Given its level z, an atom's coefficients in task l are N(0, ``scales[l] * variances[z] * own[l, z]``).
 
-    `own` starts at one. Without it, tasks whose values span a narrow range would outvote one with a wide range.
+    `own` starts at one. Without it, tasks whose values span a narrow range would outvote the others.
     """
 
     def __init__(self, field: Field, variances: Array, n_tasks: int) -> None:

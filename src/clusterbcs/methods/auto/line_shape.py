@@ -19,7 +19,7 @@ from .search import NewSearch, Search
 def shaped_search(search: Search, new_search: NewSearch) -> Search | None:
     """The search for u, if the tests call for it and it explains y about as well.
 
-    Measurements that are left out resemble those that are kept, so they cannot show what it gains on the rest.
+    Measurements that are left out resemble those that are kept, and cannot show what it gains elsewhere.
     It gives up any fast step, which is worth it only where the frequencies that A sees would mislead.
     """
     if not (search.clues.has_alike_neighbours and (envelopes := search.clues.envelopes)):

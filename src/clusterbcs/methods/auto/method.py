@@ -39,6 +39,9 @@ class Auto:
         are made from a `Setting` and follow `Prior`.
     nonnegative : bool
         Whether the coefficients are known to be real and not negative.
+    anneal : bool
+        Where each atom's variance is measured, hold the noise at no less than the last fit's misfit. It suits
+        grids that are finer than the resolution, whose rows predict one another long before the fit is good.
     """
 
     PRIORS: ClassVar[tuple[str, ...]] = tuple(CANDIDATES)
@@ -46,6 +49,7 @@ class Auto:
     max_iter: int = 150
     priors: Sequence[str | PriorMaker] | None = None
     nonnegative: bool = False
+    anneal: bool = False
 
     def __post_init__(self) -> None:
         check_count("max_iter", self.max_iter)
@@ -80,7 +84,7 @@ class Auto:
 
         def solver(candidates: Mapping[str, Candidate], may_shape: bool) -> Callable[[Problem], Solution]:
             def new_search(posed: Problem, noises: Sequence[Noise] | None) -> Search:
-                return Search(posed, candidates, self.max_iter, rng, count_iteration, noises)
+                return Search(posed, candidates, self.max_iter, rng, count_iteration, noises, self.anneal)
 
             return partial(solve_posed, new_search=new_search, rng=rng, may_shape=may_shape)
 

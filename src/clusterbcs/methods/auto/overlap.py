@@ -19,7 +19,7 @@ _FEWEST = 30  # shared rows, which give a gain to a fifth of that deviation
 
 
 def _union(given: list[Any]) -> tuple[Any, list[Array]] | None:
-    """The operator with every task's rows, and for each task which of its rows they are, in the task's order."""
+    """The operator with every task's rows, and where in it each task's lie."""
     first = given[0]
     if all(
         isinstance(a, PartialFourier) and (a.mask.shape, a.axes) == (first.mask.shape, first.axes)
@@ -42,7 +42,7 @@ def _union(given: list[Any]) -> tuple[Any, list[Array]] | None:
 
 
 def completed(problem: Problem) -> tuple[Problem, Array] | None:
-    """The problem with one matrix, and each column's relative squared error from filling it in, if that is small."""
+    """The problem with one matrix, and each column's relative squared error from that, if it is small."""
     if len(problem.tasks) < 2 or not (found := _union([task.sensing.given for task in problem.tasks])):
         return None
     union, places = found

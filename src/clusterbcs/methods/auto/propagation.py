@@ -57,7 +57,7 @@ class Run:
         )
         error = sum(
             float(variance.sum()) * task.n_columns * task.task.importance
-            for task, variance in zip(self.tasks, self.posterior.variance.T)
+            for task, variance in zip(self.tasks, self.posterior.variance.T, strict=True)
         )
         return error / (error + energy(self.posterior.mean * np.sqrt(weights)))
 

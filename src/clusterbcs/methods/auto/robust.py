@@ -107,8 +107,8 @@ def robust_search(problem: Problem, new_search: NewSearch) -> tuple[Search, froz
             return search, frozenset().union(*parts)
         refused.add(part := max(get_args(Part), key=lambda part: sum(each.get(part, 0) for each in called)))
         # Rails that did not help alone may only have been drowned by this part.
-        richer = [
-            own | {part} | ({"clipping"} if clipping else set()) if part in each else own
+        richer: list[frozenset[Part]] = [
+            own.union([part, "clipping"] if clipping else [part]) if part in each else own
             for each, clipping, own in zip(called, rails, parts, strict=True)
         ]
         trial = _richer_search(problem, search, richer, new_search)

@@ -42,7 +42,9 @@ class Search:
         rng: np.random.Generator,
         before_iteration: Callable[[], None],
         noises: Sequence[Noise] | None = None,
+        anneals: bool = False,
     ) -> None:
+        self._anneals = anneals
         self._noises = noises or [WhiteNoise.start(task) for task in problem.tasks]
         self.problem, self._candidates, self._max_iter = problem, candidates, max_iter
         self._rng, self._before_iteration = rng, before_iteration
@@ -92,7 +94,13 @@ class Search:
 
     def _cold(self, caution: Caution | None = None) -> list[Sites]:
         return [
-            Sites(task, step, noise.restarted(), self._lengths(task), caution or self._caution)
+            Sites(
+                task,
+                step,
+                noise.restarted(),
+                self._lengths(task),
+                (caution or self._caution)._replace(anneals=self._anneals),
+            )
             for task, step, noise in zip(self.problem.tasks, self._steps, self._noises, strict=True)
         ]
 
@@ -144,7 +152,7 @@ class Search:
         )
 
     def explore(self, is_plain: bool = False) -> Self:
-        """Try the other candidates in order, until one is decisive. A plain search leaves out the richer ones."""
+        """Try the other candidates in order, until one is decisive. A plain search skips the richer ones."""
         while self._untried and not self._is_decided():
             candidate, standing = self._candidates[name := self._untried.pop(0)], self.standing
             if (is_plain and candidate.is_called_for) or not candidate.is_wanted(standing):

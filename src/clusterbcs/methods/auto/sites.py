@@ -33,6 +33,7 @@ class Caution(NamedTuple):
     least_noise: (
         float  # as a share of the prediction error; without noise, a slight misfit is a huge surprise
     )
+    anneals: bool = False  # whether an iterated step's noise is at least what the last mean left of y
 
 
 class Sites:
@@ -53,6 +54,7 @@ class Sites:
         self.a = np.zeros((n_atoms, self.n_columns), task.y.dtype)
         self.mean = np.zeros_like(self.a)
         self.d = np.ones(n_groups) if lengths is None else self._pooled(lengths**2)
+        self._anneals = caution.anneals and step.least_noise > 0
         self.prediction_error, self.misfit, self.optimism = 1.0, 0.0, 1.0
 
     def resumed(self, noise: Noise) -> Self:
@@ -78,9 +80,9 @@ class Sites:
             self._learns_noise_alone = False
             linked = task.noise_link * (following.task.y_scale / task.y_scale) ** 2 * following.noise.variance
             self.noise_variance = max(self.noise_variance, linked)
+        if self._anneals:
+            self.noise_variance = max(self.noise_variance, min(self.misfit, task.power))
         self.solved_noise = max(self.noise_variance, self._least_noise * self.prediction_error)
-        if self.step.least_noise:  # rows that repeat one another are predicted exactly, however poor the fit
-            self.solved_noise = max(self.solved_noise, min(self.misfit, task.power))
         self.y, self.sensing = self.noise.y, self.noise.weighted or task.sensing
         if weighted := self.noise.weighted:
             self.step = self.step.weighted(weighted)

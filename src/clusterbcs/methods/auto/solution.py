@@ -1,4 +1,4 @@
-"""One problem from start to finish: its noise, whether its unknowns are real, their line shape, and the prior."""
+"""One problem from start to finish: its noise, whether it is real, its line shape, and its prior."""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""Noise that correlates along the rows, such as drift or hum. Its spectrum has graded levels, as a signal's may."""
+"""Noise that correlates along the rows, such as drift or hum. Its spectrum has graded levels."""
 
 import math
 
@@ -23,7 +23,7 @@ def log_normal(misses: Array, variances: Array) -> float:
 
 
 class Colour:
-    """Real noise is taken apart into cosines, in which a drift does not leak, and complex noise by the FFT."""
+    """Real noise is taken apart into cosines, where a drift does not leak, and complex noise by the FFT."""
 
     def __init__(self, misses: Array, white: float) -> None:
         self._forward, self._back = (fft.fft, fft.ifft) if np.iscomplexobj(misses) else (fft.dct, fft.idct)
@@ -36,7 +36,7 @@ class Colour:
         return Moments(spectrum, np.full(len(misses), white / self._unit**2))
 
     def site(self, misses: Array, white: float) -> tuple[Array, float]:
-        """Its mean and its one variance, given misses that hold white noise of this variance too. It learns."""
+        """Its mean and variance, given misses that hold white noise of this variance too. It learns."""
         cavity = self._cavity(misses, white)
         ((spectrum, variances),) = self._prior.infer([cavity])
         self.log_gain = self._prior.summary().log_evidence - log_normal(cavity.mean, cavity.variance[:, None])

@@ -32,7 +32,7 @@ class EntryLaw:
         return np.array([white, least, max(abs(misses).max() ** 2, APART * least)])
 
     def _likelihoods(self, parts: Array, totals: Array) -> tuple[Array, Array, Array]:
-        """For each entry, real part and state: log p, its slope in the prediction, and minus its curvature."""
+        """By entry, real part and state: log p, its slope in the prediction, and minus its curvature."""
         totals = np.broadcast_to(totals[:, None] / parts.shape[1], (*parts.shape[:2], totals.shape[1]))
         logs, slopes, curvatures = (
             -(np.log(2 * math.pi * totals) + parts**2 / totals) / 2,

@@ -25,7 +25,7 @@ _WIDEST = 100.0  # times a usual miss's variance; a wider site is as good as non
 
 
 class FaultyNoise:
-    """Follows `Noise`. It starts from misses of the signal by predictions with each row's variance, `spread`."""
+    """Follows `Noise`. It starts from the misses of predictions whose variances are `spread`."""
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class FaultyNoise:
         return deepcopy(self, {id(shared): shared for shared in (self.task, self.weighted)})
 
     def restarted(self) -> Self:
-        """It holds still at first, as a cold run's cavities would pass the largest measurements off as outliers."""
+        """It holds still at first, as a cold run would take the largest measurements for outliers."""
         other = self.resumed(1.0)
         other._held = WARM_UP
         return other

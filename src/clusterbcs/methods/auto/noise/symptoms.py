@@ -76,7 +76,7 @@ def _beyond_signal(gain: Callable[[Array], float], sites: Sites, misses: Array, 
 
 
 def _offset_in_atoms(sites: Sites) -> float:
-    """Where all columns hold a constant, as those of 0 and 1 do, an offset shifts all their coefficients alike."""
+    """Where all columns hold a constant, as those of 0 and 1 do, an offset shifts all coefficients alike."""
     along = np.sign(sites.mean * sites.sensing.adjoint(sites.task.constant).conj())
     gain = offset_gain(along)
     return _nats(gain, along, along.view(float).shape[1]) * (gain > MOST_OUTLIERS)
