@@ -7,13 +7,15 @@ nav:
   - Start: index.md
   - Choosing a method: choosing.md
   - Uses:
-      - Radar: radar.md
+      - Range-Doppler imaging: radar.md
+      - Imaging from positions: sar.md
       - Direction finding: direction-finding.md
       - Telemetry: telemetry.md
       - scikit-learn: scikit-learn.md
       - Coming from MATLAB: matlab.md
   - Methods:
       - The default: auto.md
+      - Channels, values and noise: richer.md
       - The Gibbs sampler: gibbs.md
       - Sparse Bayesian learning: sbl.md
       - Baselines: baselines.md

@@ -1,5 +1,6 @@
 """`sar`: from samples, frequencies and antenna positions to an image in metres."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ from .filling import View, image_views, only_column
 from .image import SarImage
 from .stations import Station, pixel_axes, stations_of
 from .wall import Wall
+
+_FOCUSINGS = 3  # rounds of an image and then its phases
 
 
 def sar(
@@ -81,6 +84,8 @@ def sar(
     [[0.2, 2.0]]
     """
     solver = as_method(method)
+    if autofocus and wall:
+        raise ValueError("autofocus would focus on the wall's own echo; calibrate the antennas instead")
     check_count("subapertures", subapertures)
     stations = stations_of(samples, frequencies, transmitters, receivers, reference, wall, speed)
     looks = [look for station in stations for look in _looks(station, subapertures)]
@@ -91,11 +96,14 @@ def sar(
     shape = tuple(map(len, axes))
     with own_threads():
         views = [_view(look, points) for look in looks]
-        phases = [_phase_errors(view) if autofocus else np.zeros(view.samples.shape[1]) for view in views]
-        views = [
-            view._replace(samples=view.samples * np.exp(-1j * own))
-            for view, own in zip(views, phases, strict=True)
-        ]
+        phases = [_sharpest(view) if autofocus else np.zeros(view.samples.shape[1]) for view in views]
+        views = list(map(_turned, views, phases))
+        for _ in range(_FOCUSINGS * autofocus):
+            # Least entropy also trades focus for lower sidelobes, which the sparse image does not have.
+            with warnings.catch_warnings(action="ignore"):
+                images = image_views(views, shape, solver, seed, False)[0].coef.T
+            steps = list(map(_phases_against, views, images))
+            views, phases = list(map(_turned, views, steps)), list(map(np.add, phases, steps))
         result, filled = image_views(views, shape, solver, seed, progress)
         plain = np.stack([view.back_projection() for view in views], axis=-1).reshape(*shape, -1)
 
@@ -138,7 +146,16 @@ def _view(station: Station, points: Array) -> View:
     return View(geometry.operator(points), station.samples, station.has_sample, clutter)
 
 
-def _phase_errors(view: View) -> Array:
+def _turned(view: View, phases: Array) -> View:
+    return view._replace(samples=view.samples * np.exp(-1j * phases))
+
+
+def _phases_against(view: View, image: Array) -> Array:
+    echoes = multiply(view.operator, image[:, None] / abs(image).max()).reshape(view.samples.shape)
+    return np.asarray(np.angle(np.sum(view.samples * echoes.conj(), axis=0)))
+
+
+def _sharpest(view: View) -> Array:
     def to_image(samples: Array) -> Array:
         return multiply(view.operator, samples.reshape(-1, 1), is_adjoint=True)
 
