@@ -7,6 +7,7 @@ import numpy as np
 from scipy import fft, ndimage
 from scipy.optimize import minimize
 
+from ...methods.auto import Auto
 from ...model.checks import Array
 from ...model.krylov import energy
 from ...model.problem import prepare
@@ -18,6 +19,7 @@ from .transforms import to_image, to_profiles
 
 Transform = Callable[[Array], Array]
 
+_QUICK = Auto(priors=["graded", "spike and slab"], white_noise=True)  # phase errors would pass for faults
 _MOST_ROUNDS = 6
 _SETTLED = 0.02  # radians
 _BLUR = 0.5  # pixels; a variance fitted to one pixel alone would hold on to the wrong phases
@@ -64,7 +66,7 @@ def joint_phases(aperture: Aperture, seed: int) -> tuple[Array, Array]:
         profiles = aperture.profiles * np.exp(-1j * phases)
         operators, measured = as_problem([replace(aperture, profiles=profiles)])
         # The target may lie across the image's edge until it is centred.
-        result = solve_quietly(prepare(operators, None, Grid(shape, wrap=True)), measured, "auto", seed)
+        result = solve_quietly(prepare(operators, None, Grid(shape, wrap=True)), measured, _QUICK, seed)
         power = (abs(result.coef) ** 2 + np.asarray(result.std) ** 2).reshape(shape)
         variances = ndimage.gaussian_filter(power, _BLUR, mode="wrap") + np.asarray(result.noise_variance)
         step = _likeliest_phases(profiles[:, present], present, variances)

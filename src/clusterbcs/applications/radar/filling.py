@@ -69,17 +69,20 @@ class View(NamedTuple):
         return np.where(self.has_sample, self.samples, echoes.reshape(self.samples.shape))
 
 
+def for_clutter(method: Method) -> Method:
+    """The default without its exact zeros, which fill in a real scene worse, and are dear where lines mix."""
+    return Auto(priors=["graded", "related"], anneal=True) if method == Auto() else method
+
+
 def image_views(
     views: list[View], shape: tuple[int, ...], method: Method, seed: int, progress: bool | Progress
 ) -> tuple[Result, list[Array]]:
     """The result, with a column for each view; and the complete data, whose `expected_nmse` it has."""
     size = max(abs(view.samples).max() for view in views)  # the operators are in single precision
-    if method == Auto():  # clutter is never exactly zero, and a prior that says so fills in worse
-        method = Auto(priors=["graded", "related"], anneal=True)
     design = prepare([Product(view.rows, view.operator) for view in views], None, Grid(shape))
     y = [multiply(view.rows, view.samples.reshape(-1, 1) / size)[:, 0] for view in views]
     errors: list[Array] = []
-    result = solve_quietly(design, y, method, seed, progress, errors)
+    result = solve_quietly(design, y, for_clutter(method), seed, progress, errors)
     warn_unless_converged(result)
     scaled = [view._replace(samples=view.samples / size) for view in views]
     filled = [view.filled(image) for view, image in zip(scaled, result.coef.T, strict=True)]

@@ -15,7 +15,7 @@ from ...runtime.progress import Progress
 from ...runtime.threads import own_threads
 from .aliasing import allow_for_aliases
 from .aperture import Selection, apertures, is_station_list
-from .filling import only_column
+from .filling import for_clutter, only_column
 from .image import RadarImage
 from .motion import estimate_motion
 from .solving import as_problem, cropped, filling_nmse, finer_lines, with_finer_grid
@@ -119,6 +119,7 @@ def isar(
             notes += ("The target turns too little to measure, so the image has Doppler for cross-range.",)
     else:
         stations = [station.padded(oversample) for station in stations]
+        solver = solver if all(station.is_by_line for station in stations) else for_clutter(solver)
         plain = [to_image(station.profiles) for station in stations]
         result = recover(
             *as_problem(stations), structure=Grid(plain[0].shape), method=solver, seed=seed, progress=progress

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...methods.auto import Auto
 from ...model.checks import Array
 from ...model.estimate import Method
 from ...model.krylov import energy
@@ -45,6 +46,8 @@ def with_finer_grid(result: Result, stations: list[Aperture], method: Method, se
     A scatterer between two Doppler bins leaks into all of them, so a real scene is sparser on a finer grid.
     """
     assert result.std is not None
+    if isinstance(method, Auto) and not any(result.faults or ()):
+        method = replace(method, white_noise=True)
     n_ranges, n_pulses = stations[0].profiles.shape
     coef, std = (values.reshape(n_ranges, n_pulses, -1).copy() for values in (result.coef, result.std))
     unit = abs(coef).max() or 1.0
@@ -96,7 +99,7 @@ def filling_nmse(result: Result, stations: list[Aperture]) -> float | None:
 
 
 def cropped(result: Result, ranges: slice) -> Result:
-    """Only these rows of the image."""
+    """Only these rows of the image. The samples, and so their error, are all of it still."""
     assert result.grid_shape is not None
 
     def rows(values: Array | None) -> Any:
@@ -104,4 +107,6 @@ def cropped(result: Result, ranges: slice) -> Result:
 
     support = rows(result.support_probability)
     result = replace(result, support_probability=None if support is None else support.ravel())
-    return with_image(result, rows(result.coef), rows(result.std))
+    return replace(
+        with_image(result, rows(result.coef), rows(result.std)), expected_nmse=result.expected_nmse
+    )

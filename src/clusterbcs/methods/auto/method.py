@@ -15,9 +15,9 @@ from . import weighing
 from .candidates import CANDIDATES, Candidate, without_negatives
 from .channels import solve_channels
 from .noise.report import found_faults
-from .parts import Noise, PriorMaker
+from .parts import PriorMaker
 from .real import as_real
-from .search import Search
+from .search import Search, Trial
 from .solution import Solution, in_units, solve_posed
 
 _HALF_WAY = 15  # iterations, for the progress bar; the total is not known, and most solves take twice as many
@@ -39,6 +39,8 @@ class Auto:
         are made from a `Setting` and follow `Prior`.
     nonnegative : bool
         Whether the coefficients are known to be real and not negative.
+    white_noise : bool
+        Take the noise as white, and look for no faults.
     anneal : bool
         Where each atom's variance is measured, hold the noise at no less than the last fit's misfit. It suits
         grids that are finer than the resolution, whose rows predict one another long before the fit is good.
@@ -49,6 +51,7 @@ class Auto:
     max_iter: int = 150
     priors: Sequence[str | PriorMaker] | None = None
     nonnegative: bool = False
+    white_noise: bool = False
     anneal: bool = False
 
     def __post_init__(self) -> None:
@@ -83,10 +86,12 @@ class Auto:
             n_iter += 1
 
         def solver(candidates: Mapping[str, Candidate], may_shape: bool) -> Callable[[Problem], Solution]:
-            def new_search(posed: Problem, noises: Sequence[Noise] | None) -> Search:
-                return Search(posed, candidates, self.max_iter, rng, count_iteration, noises, self.anneal)
+            def new_search(posed: Problem, trial: Trial | None) -> Search:
+                return Search(posed, candidates, self.max_iter, rng, count_iteration, trial, self.anneal)
 
-            return partial(solve_posed, new_search=new_search, rng=rng, may_shape=may_shape)
+            return partial(
+                solve_posed, new_search=new_search, rng=rng, may_shape=may_shape, is_white=self.white_noise
+            )
 
         solve = solver(self._candidates(), may_shape=self.priors is None)
         if self.nonnegative:

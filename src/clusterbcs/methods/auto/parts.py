@@ -113,6 +113,10 @@ class Noise(Protocol):
     def log_gain(self) -> float:
         """The log likelihood of the measurements given their cavities, less that of the stand-in `y`."""
 
+    @property
+    def is_plausible(self) -> bool:
+        """Whether what it has learned could be noise. If not, its run is given up."""
+
     def misses(self, left_out: LeftOut) -> tuple[Array, Array]:
         """The task's own y less the signal that the other rows predict, and that prediction's variance."""
 

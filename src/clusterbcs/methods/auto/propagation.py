@@ -14,7 +14,7 @@ from .parts import Moments, Prior, Summary
 from .posterior import Posterior
 from .sites import AMPLE, Sites
 
-Outcome = Literal["converged", "max_iter", "stalled", "diverged"]
+Outcome = Literal["converged", "max_iter", "stalled", "diverged", "refuted"]
 
 RATE, POOLED_RATE = 0.7, 0.8  # of the way to their new values that sites move; a shared variance is steadier
 _SLOWING, _SLOWEST = 0.8, 0.2  # the factor on the rate for each iteration without progress, and its floor
@@ -152,6 +152,9 @@ def propagate(
 
         if iteration and not found < _DIVERGED**2 * sum(task.mean.size for task in tasks):
             outcome = "diverged"
+            break
+        if not all(task.noise.is_plausible for task in tasks):
+            outcome = "refuted"
             break
         change *= (RATE / min(rate, RATE)) ** 2  # so that damping cannot pass for convergence
         if iteration or not rival:  # a run's first change is from its rival's mean

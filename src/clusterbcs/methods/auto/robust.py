@@ -15,10 +15,10 @@ from ._sites import TINY
 from .candidates import CLEAR
 from .noise import FaultyNoise, Part, WhiteNoise
 from .noise.clipping import find_rails
-from .noise.symptoms import MOST_OUTLIERS, symptoms
+from .noise.symptoms import symptoms
 from .parts import CALLING, Noise
 from .propagation import Run
-from .search import NewSearch, Search
+from .search import NewSearch, Search, Trial
 from .sites import Sites
 
 _HELPED = 0.25  # the least that `_help` must be: about 1 dB
@@ -51,13 +51,14 @@ def _richer_search(
     problem: Problem, search: Search, parts: Sequence[frozenset[Part]], new_search: NewSearch
 ) -> Search:
     """Gross faults hide the signal's size, which each run then shows better than the last."""
-    is_first = True
+    # A fault that spoils the whole fit is worth any step.
+    is_first, may_be_costly = True, search.standing.is_costly or search.best.prediction_error > CLEAR
     while True:
         tasks, noises = zip(*map(_modelled, problem.tasks, search.best.tasks, parts), strict=True)
         sizes = (new.y_scale / old.y_scale for new, old in zip(tasks, search.problem.tasks, strict=True))
         if not (is_first or min(sizes) ** 2 < _SHRUNK):
             return search
-        search, is_first = new_search(replace(problem, tasks=tasks), noises), False
+        search, is_first = new_search(replace(problem, tasks=tasks), Trial(noises, may_be_costly)), False
 
 
 def _help(trial: Run, run: Run) -> float:
@@ -73,14 +74,13 @@ def _help(trial: Run, run: Run) -> float:
 def _is_better(trial: Run, run: Run, part: Part) -> bool:
     """Strong signal, such as the low end of a spectrum, can pass for a fault and score well.
 
-    But real outliers are few, and allowing for a real fault helps to predict the other rows.
+    But allowing for a real fault helps to predict the other rows.
     """
     if sum(trial.predictive_scores) < sum(run.predictive_scores) + CALLING or trial.converged < run.converged:
         return False
-    if part == "clipping":
-        return True
-    laws = [sites.noise.law for sites in trial.tasks if isinstance(sites.noise, FaultyNoise)]
-    if any(law.shares[0] < 1 - MOST_OUTLIERS for law in laws) or (helped := _help(trial, run)) < _HELPED:
+    if trial.outcome == "refuted" or part == "clipping":
+        return trial.outcome != "refuted"
+    if (helped := _help(trial, run)) < _HELPED:
         return False
     # An offset or a gross fault can make up most of y, and relative to that any error is small.
     n_signs = (part == "offset") + (helped > _GROSS)

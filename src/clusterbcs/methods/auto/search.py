@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -31,6 +31,13 @@ _DAMPED = 0.3  # of the usual rate, for one that diverged all the same
 _COSTLY = 1e8  # multiplications in an exact step, about 5 ms
 
 
+class Trial(NamedTuple):
+    """Each task's noise model to try, and whether a false alarm may cost a dear step's run."""
+
+    noises: Sequence[Noise]
+    may_be_costly: bool
+
+
 class Search:
     """Runs the first candidate at once, and the others on `explore`."""
 
@@ -41,11 +48,14 @@ class Search:
         max_iter: int,
         rng: np.random.Generator,
         before_iteration: Callable[[], None],
-        noises: Sequence[Noise] | None = None,
+        trial: Trial | None = None,
         anneals: bool = False,
     ) -> None:
         self._anneals = anneals
-        self._noises = noises or [WhiteNoise.start(task) for task in problem.tasks]
+        self._noises, self._may_be_costly = trial or (
+            [WhiteNoise.start(task) for task in problem.tasks],
+            True,
+        )
         self.problem, self._candidates, self._max_iter = problem, candidates, max_iter
         self._rng, self._before_iteration = rng, before_iteration
         self._wiring = Wiring(problem.adjacency)
@@ -61,8 +71,10 @@ class Search:
         self._choose_units()
         run = self._run(candidate, self._cold())
         assert run is not None
-        if any(task.is_pooled for task in run.tasks) and not run.converged:
-            return self._begin(may_pool=False)
+        if any(task.is_pooled for task in run.tasks) and run.outcome not in ("converged", "refuted"):
+            if self._may_be_costly or all(dense_cost(task.sensing) <= _COSTLY for task in self.problem.tasks):
+                return self._begin(may_pool=False)
+            run = replace(run, outcome="refuted")
         if run.is_ambiguous or run.outcome == "diverged":
             self._caution = _CAUTIOUS
             run = self._run(candidate, self._cold()) or run
@@ -131,7 +143,7 @@ class Search:
         self.best = self.runs[max(scores, key=scores.__getitem__)]
         self._noises = [task.noise for task in self.best.tasks]
         pooled = [task for task in self.best.tasks if task.is_pooled]
-        if pooled and _RECHECK * self.best.expected_error < self._checked:
+        if pooled and self.best.outcome != "refuted" and _RECHECK * self.best.expected_error < self._checked:
             self._checked = self.best.expected_error
             if not all(is_pooling_sound(task, self._rng) for task in pooled):
                 self._begin(may_pool=False)
@@ -164,7 +176,9 @@ class Search:
                 # Where values borrow from one another, one wide site would throw them all.
                 caution = self._caution._replace(limit=_CAUTIOUS.limit) if candidate.is_called_for else None
                 run = self._run(candidate, self._cold(caution))
-            if run and (run.converged if candidate.is_called_for else run.outcome != "diverged"):
+            if run and (
+                run.converged if candidate.is_called_for else run.outcome not in ("diverged", "refuted")
+            ):
                 self._keep(name, replace(run, is_called_for=True) if candidate.is_called_for else run)
         return self
 
@@ -176,4 +190,4 @@ class Search:
         return mixture.posterior
 
 
-NewSearch = Callable[[Problem, Sequence[Noise] | None], Search]  # given each task's noise, or None for white
+NewSearch = Callable[[Problem, Trial | None], Search]  # without a trial, the noise is white

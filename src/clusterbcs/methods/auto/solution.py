@@ -28,10 +28,12 @@ class Solution(NamedTuple):
 
 
 def solve_posed(
-    problem: Problem, new_search: NewSearch, rng: np.random.Generator, may_shape: bool = True
+    problem: Problem, new_search: NewSearch, rng: np.random.Generator, may_shape: bool, is_white: bool
 ) -> Solution:
     """Solve it with its columns taken as they are."""
-    search, parts = robust_search(problem, new_search)
+    search, parts = (
+        (new_search(problem, None), frozenset()) if is_white else robust_search(problem, new_search)
+    )
     if (phases := common_phases(search.problem, search.best.posterior)) is not None:
         cleaned = replace(problem, tasks=tuple(sites.cleaned() for sites in search.best.tasks))
         search = new_search(as_real(cleaned, phases), None)

@@ -10,6 +10,7 @@ from .._learning import FASTEST, PRIOR_ATOMS
 from .clipping import Rails, censored
 
 APART = 9.0  # the least ratio of an outlier's variance to that of a usual miss: three deviations
+MOST_OUTLIERS = 0.2  # of the entries
 _SHARES = np.array([0.96, 0.03, 0.01])  # of the entries, at first: white, outlying and far outlying
 _PRIOR_ENTRIES = 20.0  # that those shares are worth
 

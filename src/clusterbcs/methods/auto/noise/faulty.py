@@ -17,7 +17,7 @@ from ..left_out import LeftOut
 from ..propagation import RATE, WARM_UP
 from .clipping import Rails
 from .colour import Colour, log_normal
-from .entries import EntryLaw
+from .entries import MOST_OUTLIERS, EntryLaw
 
 Part = Literal["offset", "outliers", "colour", "clipping"]
 
@@ -67,6 +67,10 @@ class FaultyNoise:
         self.weighted = Weighted(self.task.sensing, np.sqrt(self.variance / variances), self._constant)
         self.y = self.weighted.weigh(self.cleaned - self._drift)
         self.log_gain += self.y.view(float).shape[1] * float(np.log(self.weighted.weights).sum())
+
+    @property
+    def is_plausible(self) -> bool:
+        return bool(self.law.shares[0] > 1 - MOST_OUTLIERS)
 
     def misses(self, left_out: LeftOut) -> tuple[Array, Array]:
         misses, spread = left_out.by_row()

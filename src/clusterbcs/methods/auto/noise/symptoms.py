@@ -15,10 +15,9 @@ from ....model.probes import unit_probes
 from .._sites import TINY
 from ..parts import CALLING, WORTH
 from ..sites import Sites
-from .entries import APART
+from .entries import APART, MOST_OUTLIERS
 from .faulty import Part
 
-MOST_OUTLIERS = 0.25  # of the entries
 _FAR = 20.0  # times the other misses' variance; the unevenness of a measured scene seldom gives more
 _LAGS = 4  # of the autocorrelation: enough for two tones, or a drift and one
 _SPREAD = 0.2  # of the atoms; a Gaussian vector's energy lies in a third of its entries
@@ -79,7 +78,7 @@ def _offset_in_atoms(sites: Sites) -> float:
     """Where all columns hold a constant, as those of 0 and 1 do, an offset shifts all coefficients alike."""
     along = np.sign(sites.mean * sites.sensing.adjoint(sites.task.constant).conj())
     gain = offset_gain(along)
-    return _nats(gain, along, along.view(float).shape[1]) * (gain > MOST_OUTLIERS)
+    return _nats(gain, along, along.view(float).shape[1]) * (gain > _SPREAD)
 
 
 def _background(sites: Sites) -> Array:

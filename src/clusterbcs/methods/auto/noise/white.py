@@ -62,6 +62,10 @@ class WhiteNoise:
     def log_gain(self) -> float:
         return 0.0
 
+    @property
+    def is_plausible(self) -> bool:
+        return True
+
     def misses(self, left_out: LeftOut) -> tuple[Array, Array]:
         return left_out.by_row()
 
