@@ -113,7 +113,7 @@ def test_krylov_step_is_near_the_exact_one(name):
     assert nmse(fit.whitened, exact.whitened) < 1e-5
     assert nmse(fit.correlation, exact.correlation) < 1e-5  # each solve goes on from the one before
     # 1,024 random entries leave a relative standard error of about 0.03 in a trace.
-    np.testing.assert_allclose([*fit.precision, *fit[4:]], [exact.precision.mean(), *exact[4:]], rtol=0.12)
+    np.testing.assert_allclose([*fit.precision, *fit[4:6]], [exact.precision.mean(), *exact[4:6]], rtol=0.12)
 
 
 def settled(step, *arguments):

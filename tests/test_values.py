@@ -234,17 +234,18 @@ def test_views_through_their_own_matrices_pool_their_measurements(is_complex):
 
 @kinds
 def test_a_nonnegative_signal_needs_fewer_measurements(is_complex):
-    found = np.zeros((2, 10))
-    for seed in range(10):
+    found = np.zeros((2, 30))
+    for seed in range(30):
         rng = np.random.default_rng(seed)
         truth = rng.exponential(size=200) * (rng.permutation(200) < 16)
         A = normal(rng, (17 if is_complex else 34, 200), is_complex)
         y = A @ truth + 0.01 * normal(rng, len(A), is_complex)
-        held, free = (cb.recover(A, y, nonnegative=each) for each in (True, False))
+        gaussian = cb.Auto(priors=["graded", "spike and slab", "clusters"])  # a slab could learn the sign
+        held, free = cb.recover(A, y, nonnegative=True), cb.recover(A, y, method=gaussian)
         assert (held.coef.real >= 0).all()
         assert not held.coef.imag.any()
         found[:, seed] = [nmse(each.coef, truth) < 0.01 for each in (held, free)]
-    assert found[0].sum() >= max(found[1].sum() + 3, 6)
+    assert found[0].sum() >= max(found[1].sum() + 4, 15)
 
 
 @pytest.mark.parametrize(

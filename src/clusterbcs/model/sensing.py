@@ -183,7 +183,8 @@ class OperatorSensing(Sensing):
     def forward(self, x: Array) -> Array:
         if is_single(x):
             return single(multiply(self.given, x * self._single_gain))
-        return multiply(self.given, x * self._gain)
+        y = multiply(self.given, x * self._gain)
+        return y.astype(np.result_type(y, float), copy=False)  # an operator may work in single precision
 
     def adjoint(self, y: Array) -> Array:
         x = multiply(self.given, y, is_adjoint=True)

@@ -17,7 +17,7 @@ from .noise import FaultyNoise, Part, WhiteNoise
 from .noise.clipping import find_rails
 from .noise.symptoms import symptoms
 from .parts import CALLING, Noise
-from .propagation import Run
+from .propagation import VAGUE, Run
 from .search import NewSearch, Search, Trial
 from .sites import Sites
 
@@ -71,15 +71,19 @@ def _help(trial: Run, run: Run) -> float:
     return max(falls)
 
 
+def _scores_better(trial: Run, run: Run) -> bool:
+    return trial.outcome != "refuted" and sum(trial.predictive_scores) > sum(run.predictive_scores) + CALLING
+
+
 def _is_better(trial: Run, run: Run, part: Part) -> bool:
     """Strong signal, such as the low end of a spectrum, can pass for a fault and score well.
 
     But allowing for a real fault helps to predict the other rows.
     """
-    if sum(trial.predictive_scores) < sum(run.predictive_scores) + CALLING or trial.converged < run.converged:
+    if not _scores_better(trial, run) or trial.converged < run.converged:
         return False
-    if trial.outcome == "refuted" or part == "clipping":
-        return trial.outcome != "refuted"
+    if part == "clipping":
+        return True
     if (helped := _help(trial, run)) < _HELPED:
         return False
     # An offset or a gross fault can make up most of y, and relative to that any error is small.
@@ -93,6 +97,7 @@ def robust_search(problem: Problem, new_search: NewSearch) -> tuple[Search, froz
     """The search, and the parts that any task has. They are tried one at a time, the most promising first."""
     search, refused = new_search(problem, None), set[Part]()
     parts = [frozenset[Part]() for _ in problem.tasks]
+    kept = search, frozenset[Part]()
     rails = [math.inf if find_rails(task.y) else 0.0 for task in problem.tasks]
     while True:
         called = [
@@ -104,7 +109,7 @@ def robust_search(problem: Problem, new_search: NewSearch) -> tuple[Search, froz
             for sites, clipping, own in zip(search.best.tasks, rails, parts, strict=True)
         ]
         if not any(called):
-            return search, frozenset().union(*parts)
+            return kept
         refused.add(part := max(get_args(Part), key=lambda part: sum(each.get(part, 0) for each in called)))
         # Rails that did not help alone may only have been drowned by this part.
         richer: list[frozenset[Part]] = [
@@ -112,5 +117,8 @@ def robust_search(problem: Problem, new_search: NewSearch) -> tuple[Search, froz
             for each, clipping, own in zip(called, rails, parts, strict=True)
         ]
         trial = _richer_search(problem, search, richer, new_search)
-        if _is_better(trial.best, search.best, part):
+        if is_kept := _is_better(trial.best, kept[0].best, part):
+            kept = trial, frozenset().union(*richer)
+        # Each of two faults hides what allowing for the other gains, so a vague fit is taken a step further.
+        if is_kept or (search.best.prediction_error > VAGUE and _scores_better(trial.best, search.best)):
             search, parts, refused = trial, richer, set()

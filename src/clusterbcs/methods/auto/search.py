@@ -52,10 +52,7 @@ class Search:
         anneals: bool = False,
     ) -> None:
         self._anneals = anneals
-        self._noises, self._may_be_costly = trial or (
-            [WhiteNoise.start(task) for task in problem.tasks],
-            True,
-        )
+        self._noises, self._may_be_costly = trial or Trial(list(map(WhiteNoise.start, problem.tasks)), True)
         self.problem, self._candidates, self._max_iter = problem, candidates, max_iter
         self._rng, self._before_iteration = rng, before_iteration
         self._wiring = Wiring(problem.adjacency)
