@@ -54,12 +54,13 @@ def uses(rng):
     yield "mig25", [jet], half(rng, (1, 512)), lambda given: cb.isar(given[0], carrier=9e9, bandwidth=512e6)
 
     scan = files.read(DATA / "gpr_data.mat").variables
+    scan["F"], scan["f"] = scan["F"][1:], scan["f"][0, 1:]  # the first frequency is 22 dB too strong
     line, ground = np.outer(scan["da"], [1, 0, 0]), cb.Wall(0, np.inf, 6)
-    options = {"region": ((-0.2, 4.4), (0, 0.6), 0), "wall": ground}
+    options = {"region": ((-0.1, 4.3), (0, 0.4), 0), "wall": ground}
     yield (
         "ground",
         [scan["F"]],
-        half(rng, (128, 1)),
+        half(rng, (127, 1)),
         lambda given: cb.sar(given[0], scan["f"], line, **options),
     )
 

@@ -117,7 +117,7 @@ class Auto:
                 "line_shape": solution.has_line_shape,
                 **best.summary.findings,
                 "scores": weighing.scores(search.problem, search.runs),
-                "weights": weighing.weights(search.problem, search.runs),
+                "weights": search.weights,
             },
             prediction_error=best.prediction_error,
             models_unseen=True,

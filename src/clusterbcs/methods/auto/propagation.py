@@ -44,22 +44,23 @@ class Run:
         return self.outcome == "converged"
 
     @cached_property
+    def _moments(self) -> list[Moments]:
+        return [task.posterior() for task in self.tasks]
+
+    @cached_property
     def posterior(self) -> Posterior:
-        means, variances = zip(*(task.posterior() for task in self.tasks), strict=True)
+        means, variances = zip(*self._moments, strict=True)
         noise = np.array([task.noise_variance for task in self.tasks])
         return Posterior(np.hstack(means), np.stack(variances, axis=1), self.summary.support, noise)
 
     @cached_property
     def expected_error(self) -> float:
         """Relative to the signal's energy."""
-        weights = np.repeat(
-            [task.task.importance for task in self.tasks], [task.n_columns for task in self.tasks]
-        )
-        error = sum(
-            float(variance.sum()) * task.n_columns * task.task.importance
-            for task, variance in zip(self.tasks, self.posterior.variance.T, strict=True)
-        )
-        return error / (error + energy(self.posterior.mean * np.sqrt(weights)))
+        error = found = 0.0
+        for sites, (mean, variance) in zip(self.tasks, self._moments, strict=True):
+            error += sites.task.importance * sites.n_columns * float(variance.sum())
+            found += sites.task.importance * energy(mean)
+        return error / (error + found)
 
     @property
     def spare(self) -> float:
@@ -150,7 +151,9 @@ def propagate(
         )
         change, found, error = map(math.fsum, zip(*moves, strict=True))
 
-        if iteration and not found < _DIVERGED**2 * sum(task.mean.size for task in tasks):
+        # Alike columns can need a large mean, which then explains y.
+        is_large = not found < _DIVERGED**2 * sum(task.mean.size for task in tasks)
+        if iteration and is_large and not all(0 < task.misfit < task.task.power for task in tasks):
             outcome = "diverged"
             break
         if not all(task.noise.is_plausible for task in tasks):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -179,10 +180,15 @@ class Search:
                 self._keep(name, replace(run, is_called_for=True) if candidate.is_called_for else run)
         return self
 
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        """Each run's share of the answer, once the search is over."""
+        return weighing.weights(self.problem, self.runs)
+
     def posterior(self) -> Posterior:
         """The runs' posteriors, mixed by their weights. Their disagreement adds to its variance."""
         mixture = Mixture([task.y.shape[1] for task in self.problem.tasks])
-        for name, weight in weighing.weights(self.problem, self.runs).items():
+        for name, weight in self.weights.items():
             mixture.add(self.runs[name].posterior, weight)
         return mixture.posterior
 

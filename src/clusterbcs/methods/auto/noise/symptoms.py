@@ -32,8 +32,8 @@ def offset_gain(misses: Array) -> float:
 def colour_gain(misses: Array) -> float:
     """Box and Pierce's sum of squared autocorrelations."""
     misses = misses - misses.sum(axis=0) / len(misses)
-    lags = (abs(np.vdot(misses[:-lag], misses[lag:])) ** 2 for lag in range(1, _LAGS + 1))
-    return float(sum(lags) / (energy(misses) ** 2 + TINY))
+    lags = (abs(complex(np.vdot(misses[:-lag], misses[lag:]))) ** 2 for lag in range(1, _LAGS + 1))
+    return sum(lags) / (energy(misses) ** 2 + TINY)
 
 
 def outlier_gain(misses: Array) -> float:
