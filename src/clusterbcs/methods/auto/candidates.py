@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
+from ...gaussian import MeasuredStep
 from ...model.problem import Problem
 from .clues import Clues
 from .correlated import Correlated
@@ -77,6 +78,8 @@ class Standing(NamedTuple):
         The prior takes the cavities' errors as independent. Where A shows the values' spectrum they are not
         quite, so only a clear fit can be trusted.
         """
+        if any(isinstance(sites.step, MeasuredStep) for sites in self.best.tasks):
+            return False  # errors hide among atoms there, and so are far from independent
         is_vague = self.wiring.degree > 0 and self.is_in_doubt() and not self.is_resolved()
         if not (self.clues.has_alike_neighbours or is_vague) or self.clues.has_alike_errors:
             return False

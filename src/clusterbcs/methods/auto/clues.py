@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from ...model.checks import Array
-from ...model.krylov import mean_power
+from ...model.krylov import energy, mean_power
 from ...model.problem import Problem
 from ...model.sensing import Sensing
 from ...model.structure import Graph, Grid
+from ._sites import TINY
 from .envelope import Envelope
 from .field import Wiring
 from .gauss_field import neighbour_correlations
@@ -19,6 +20,7 @@ from .propagation import Run
 
 _SURE = 9.0  # times its cavity's variance, a value's power counts as much as any larger one
 _ALIKE = 0.4  # a correlation between neighbours; leakage and wavelets' edges give up to about 0.3
+_FAINTLY = 0.17  # the same, of all their phases; two levels of wavelets give a sixteenth, and chance as much
 _MOST_COLUMNS = 2048  # whose correlations are tested
 
 
@@ -50,14 +52,25 @@ class Clues:
             for sites in self._run.tasks
         ]
 
-    def _are_alike(self, tasks: list[Array]) -> bool:
+    def _are_alike(self, tasks: list[Array], least: float = _ALIKE) -> bool:
         correlations = (neighbour_correlations(self._wiring, values) for values in tasks)
-        return self._wiring.degree > 0 and any(abs(each).max() > _ALIKE for each in correlations)
+        return self._wiring.degree > 0 and any(abs(each).max() > least for each in correlations)
 
     @cached_property
     def has_alike_neighbours(self) -> bool:
-        """Whether any task's values correlate with their neighbours', in any direction."""
-        return self._are_alike(self.values)
+        """Whether any task's values correlate with their neighbours' where its error lies, in any direction."""
+        weighed = []
+        for values, sites in zip(self.values, self._run.tasks, strict=True):
+            doubts = np.sqrt(sites.variance)[:, None] * values
+            weighed.append(doubts * math.sqrt(energy(values) / (energy(doubts) + TINY)))
+        return self._are_alike(weighed)
+
+    @cached_property
+    def is_alike_throughout(self) -> bool:
+        """Whether the faint ones do too. Of an image's wavelets, only the coarsest do."""
+        return self.has_alike_neighbours and self._are_alike(
+            [np.sign(values) for values in self.values], _FAINTLY
+        )
 
     @cached_property
     def has_alike_errors(self) -> bool:

@@ -22,7 +22,7 @@ def shaped_search(search: Search, new_search: NewSearch) -> Search | None:
     Measurements that are left out resemble those that are kept, and cannot show what it gains elsewhere.
     It gives up any fast step, which is worth it only where the frequencies that A sees would mislead.
     """
-    if not (search.clues.has_alike_neighbours and (envelopes := search.clues.envelopes)):
+    if not (search.clues.is_alike_throughout and (envelopes := search.clues.envelopes)):
         return None
     is_cheap = not search.standing.is_costly and all(
         sites.task.sensing.is_dense and not sites.is_pooled for sites in search.best.tasks

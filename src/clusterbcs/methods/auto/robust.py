@@ -78,13 +78,15 @@ def _scores_better(trial: Run, run: Run) -> bool:
 def _is_better(trial: Run, run: Run, part: Part) -> bool:
     """Strong signal, such as the low end of a spectrum, can pass for a fault and score well.
 
-    But allowing for a real fault helps to predict the other rows.
+    But allowing for a real fault helps to predict the other rows, and leaves the signal surer.
     """
     if not _scores_better(trial, run) or trial.converged < run.converged:
         return False
     if part == "clipping":
         return True
-    if (helped := _help(trial, run)) < _HELPED:
+    if (helped := _help(trial, run)) < _HELPED or (
+        part != "offset" and trial.expected_error > run.expected_error
+    ):
         return False
     # An offset or a gross fault can make up most of y, and relative to that any error is small.
     n_signs = (part == "offset") + (helped > _GROSS)
