@@ -10,6 +10,7 @@ from scipy import fft, integrate, linalg, stats
 from scipy.sparse.linalg import aslinearoperator
 
 import clusterbcs as cb
+from clusterbcs.cli import main
 from clusterbcs.experiments.signals import clustered_support
 from clusterbcs.gaussian import MeasuredStep, dense_step
 from clusterbcs.gaussian.pooled import FourierStep, KrylovStep
@@ -273,3 +274,14 @@ def test_each_task_may_have_its_own_kind_of_known_noise():
 def test_bad_noise_is_named(given, message):
     with pytest.raises(ValueError, match=message):
         cb.recover(np.eye(4), np.ones(4), noise_variance=given)
+
+
+def test_the_command_says_what_it_found(tmp_path, capsys):
+    A, y, truth = sparse_problem(np.random.default_rng(0))
+    y += A @ (abs(truth) - truth)
+    y[17] += 90
+    np.savez(path := tmp_path / "problem.npz", A=A, y=y)
+    with pytest.raises(SystemExit, match="0"):
+        main(["recover", str(path), "--nonnegative", "--out", str(tmp_path / "result.npz")])
+    assert "allowed for: 1 outlying row (17)" in capsys.readouterr().out
+    assert cb.load(tmp_path / "result.npz").coef.min() >= 0

@@ -20,7 +20,7 @@ from .propagation import Run
 
 _SURE = 9.0  # times its cavity's variance, a value's power counts as much as any larger one
 _ALIKE = 0.4  # a correlation between neighbours; leakage and wavelets' edges give up to about 0.3
-_FAINTLY = 0.17  # the same, of all their phases; two levels of wavelets give a sixteenth, and chance as much
+_FAINTLY = 0.17  # the same, of all their phases; two levels of wavelets give a sixteenth
 _MOST_COLUMNS = 2048  # whose correlations are tested
 
 
