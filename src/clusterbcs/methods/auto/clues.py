@@ -58,7 +58,7 @@ class Clues:
 
     @cached_property
     def has_alike_neighbours(self) -> bool:
-        """Whether any task's values correlate with their neighbours' where its error lies, in any direction."""
+        """Whether any task's values correlate with their neighbours' where its error lies."""
         weighed = []
         for values, sites in zip(self.values, self._run.tasks, strict=True):
             doubts = np.sqrt(sites.variance)[:, None] * values
