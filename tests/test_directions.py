@@ -64,10 +64,10 @@ def test_noise_has_no_sources(spread):
 @pytest.mark.parametrize("unit", [1e-12, 1e9])
 def test_powers_dynamic_range_and_a_given_count(unit):
     data = unit * heard(np.random.default_rng(0), on_line([-40, 10, 55]) * [2, 3, 0.5])
-    found = cb.doa(data, LINE, wavelength=1)
+    found = cb.doa(data, LINE, wavelength=1, dynamic_range=10)
     np.testing.assert_allclose(found.azimuth, [10, -40], atol=0.1)
     np.testing.assert_allclose(found.powers / unit**2, [9, 4], rtol=0.03)
-    for options in ({"dynamic_range": 20}, {"n_sources": 3}):
+    for options in ({}, {"n_sources": 3}, {"method": "sbl"}):
         np.testing.assert_allclose(
             cb.doa(data, LINE, wavelength=1, **options).azimuth, [10, -40, 55], atol=0.3
         )
@@ -154,6 +154,9 @@ def test_a_band_picks_out_a_tone_and_its_power():
         ({"positions": np.ones((3, 16))}, "positions must be"),
         ({"positions": 1e6 * LINE}, "in metres"),
         ({"n_sources": 16}, "below the 16 sensors"),
+        ({"channels": [0, 16]}, "channels must be"),
+        ({"channels": [0, 1, 1]}, "channels must be"),
+        ({"block": 5}, "block needs snapshots"),
         ({"azimuth": (30, -30)}, "azimuth must be"),
         ({"azimuth": 3}, "every coordinate is fixed"),
         ({"region": (0, 1)}, "region must be"),
@@ -208,9 +211,9 @@ def test_a_broken_sensor_is_left_out(gain, noise):
     np.testing.assert_allclose(np.sort(found.azimuth), [-30, 20], atol=0.5)
 
 
-def test_a_tone_below_the_usual_band_is_heard():
+def test_a_low_tone_is_heard():
     positions, seconds = 0.04 * np.arange(6), np.arange(16000) / 16000
     sound = np.sin(2 * np.pi * 440 * (seconds + positions[:, None] * np.sin(np.radians(25)) / 343))
     found = cb.doa(sound + 0.01 * normal(np.random.default_rng(0), sound.shape), positions, sample_rate=16000)
     np.testing.assert_allclose(found.azimuth, [25], atol=2)
-    assert "band: 0 to 7200 Hz" in repr(found)
+    assert "band: 0 to 8000 Hz" in repr(found)

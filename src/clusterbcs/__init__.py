@@ -30,7 +30,7 @@ _EXPORTS = {
         "PatternCoupledSBL",
     ],
     "applications.radar": ["isar", "sar", "Wall"],
-    "applications.directions": ["doa"],
+    "applications.directions": ["doa", "SteeringTable"],
     "applications.biosignals": ["telemetry"],
     "experiments.runner": ["monte_carlo"],
 }
@@ -39,6 +39,7 @@ __all__ = list(_HOMES)
 
 if TYPE_CHECKING:
     from .applications.biosignals import telemetry as telemetry
+    from .applications.directions import SteeringTable as SteeringTable
     from .applications.directions import doa as doa
     from .applications.radar import Wall as Wall
     from .applications.radar import isar as isar

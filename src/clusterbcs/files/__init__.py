@@ -1,6 +1,6 @@
 """Plain arrays to and from files. Nothing here knows the rest of the package."""
 
-from .audio import read_recording
+from .audio import AUDIO_SUFFIXES, AudioFile, read_recording
 from .pairing import read_problem
 from .phase_history import read_phase_history
 from .reading import Contents, read
@@ -9,6 +9,8 @@ from .writing import ARRAY_SUFFIXES, atomic, check_output, write_arrays
 
 __all__ = [
     "ARRAY_SUFFIXES",
+    "AUDIO_SUFFIXES",
+    "AudioFile",
     "Contents",
     "TextLayout",
     "atomic",

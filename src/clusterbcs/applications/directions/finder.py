@@ -1,24 +1,26 @@
-"""`doa`: from snapshots or a recording to sources."""
+"""`doa`: from snapshots, covariances or a recording to sources."""
 
 import warnings
-from typing import Any
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...methods.sbl import SBL, Tikhonov
-from ...model.checks import MAX_MATRIX_BYTES, Array, check_count, check_number
+from ...model.checks import Array, check_count, check_number
 from ...model.estimate import Method
-from ...model.structure import Independent
-from ...recovery import recover
-from ...runtime.progress import Progress
+from ...runtime.progress import Progress, reporting
 from ...runtime.threads import own_threads
-from .counting import point_sources
-from .faults import aliases, broken_sensors
-from .likelihood import Likelihood
-from .snapshots import Snapshots, narrowband, wideband
+from .diagnosis import ambiguities, sensor_troubles
+from .found import Found
+from .inputs import as_scene
+from .scenes import Scene
 from .sources import Sources
-from .space import Space, far_field, near_field, sensor_positions
-from .spectrum import neighbourhood, patches, peaks
+from .spectrum import Spectrum, peaks
+from .tracks import Tracks, linked
+
+_SPREAD_RANGE = 10.0  # decibels below the peak, at which a spread source ends
+_BLOCKS_A_SOURCE = 8  # to follow one that was taken for several
 
 
 def doa(
@@ -26,14 +28,17 @@ def doa(
     positions: Any,
     *,
     wavelength: Any = None,
+    n_snapshots: Any = None,
     sample_rate: float | None = None,
     band: tuple[float, float] | None = None,
     speed: float = 343.0,
+    channels: Any = None,
     azimuth: Any = None,
     elevation: Any = None,
     region: Any = None,
     n_sources: int | None = None,
-    dynamic_range: float = 10.0,
+    dynamic_range: float | None = None,
+    block: float | None = None,
     spread: bool = False,
     method: str | Method | None = None,
     seed: int = 0,
@@ -45,28 +50,39 @@ def doa(
     ----------
     data : array of shape (sensors,) or (sensors, snapshots), or a list of them
         Complex snapshots, with `wavelength`. A list holds polarisations or frequency bins, which share
-        their sources. With `sample_rate`, a real recording of shape (sensors, samples).
-    positions : array of shape (sensors,), (sensors, 2) or (sensors, 3)
+        their sources. With `n_snapshots`, covariance matrices. With `sample_rate`, a real recording of
+        shape (sensors, samples). The path of a WAV or FLAC file is read a block at a time.
+    positions : array of shape (sensors,), (sensors, 2) or (sensors, 3), or SteeringTable
         In metres. A single coordinate is a line along y, whose azimuth is the angle from broadside.
     wavelength : float, or one for each entry of `data`
+        Not needed with a `SteeringTable`.
+    n_snapshots : int, or one for each entry of `data`
+        Says that `data` is the mean of ``y y^H`` over so many snapshots.
     sample_rate : float
         In hertz.
     band : (low, high), optional
-        The frequencies of a recording to use. By default, three octaves that suit the sensors' spacing.
+        The frequencies of a recording to use. By default, all that a search of 4,096 cells resolves.
     speed : float
         Of the waves in a recording, in metres a second.
+    channels : sequence of int, optional
+        The rows of `data` to use, counted from 0. `positions` has a row for each of these, or of all.
     azimuth, elevation : float or (low, high), optional
         The directions to search, in degrees. By default, all that the array tells from their mirror images.
     region : (x, y, z), optional
         Search these places instead, in the near field. Each is a number or a pair (low, high), in metres.
     n_sources : int, optional
-        Found from the data by default. There must be fewer point sources than sensors.
-    dynamic_range : float
-        Sources more than this many decibels below the strongest are left out, unless `n_sources` is given.
+        Found from the data by default. Only a sparse array, or talkers, allow as many as there are sensors.
+    dynamic_range : float, optional
+        Leave out sources more than this many decibels below the strongest, unless `n_sources` is given.
+        A spread source ends there, by default at 10.
+    block : float, optional
+        Follow the sources in blocks of so many snapshots, or seconds of a recording. By default, blocks
+        are used for a long recording and for sources that are seen to move.
     spread : bool
         Look for sources with an extent instead of points.
     method : str or Method, optional
-        What recovers the spectrum: `SBL` for points, and `Tikhonov` for spread sources.
+        What recovers the `spectrum`: `Tikhonov` for spread sources. Points need none; if one is given,
+        its peaks start their fit.
     seed, progress
         As for `recover`.
 
@@ -77,7 +93,7 @@ def doa(
     Warns
     -----
     UserWarning
-        If a broken sensor was left out, or a source has a grating lobe within the search.
+        If a sensor is faulty, the fit is poor, or a source has a mirror image or a grating lobe.
 
     Notes
     -----
@@ -92,77 +108,131 @@ def doa(
     >>> doa(snapshot, positions, wavelength=1.0).azimuth.round(1)
     array([20.])
     """
-    sensors = sensor_positions(positions)
-    check_number("dynamic_range", dynamic_range)
+    for name, value in (("dynamic_range", dynamic_range), ("block", block)):
+        if value is not None:
+            check_number(name, value)
     if n_sources is not None:
         check_count("n_sources", n_sources)
-        if n_sources >= len(sensors):
-            raise ValueError(f"n_sources is {n_sources}, but must be below the {len(sensors)} sensors")
-    if sample_rate is not None and wavelength is None:
-        snapshots = wideband(data, sample_rate, band, speed, sensors)
-    elif sample_rate is None and wavelength is not None and band is None:
-        snapshots = narrowband(data, wavelength, len(sensors))
-    else:
-        raise ValueError("give wavelength for complex snapshots, or sample_rate (and band) for a recording")
-    troubles = []
-    if (broken := broken_sensors(snapshots)).any() and (n_sources or 0) < np.sum(~broken):
-        troubles.append(f"sensors {np.flatnonzero(broken).tolist()} are silent or noisy, and were left out")
-        sensors, snapshots = sensors[~broken], snapshots._replace(roots=[r[~broken] for r in snapshots.roots])
-    space = _space(sensors, snapshots, azimuth, elevation, region)
-
-    grid = space.steering(space.cells, snapshots.wavenumbers)
-    result = recover(
-        list(grid),
-        snapshots.roots,
-        structure=neighbourhood(space) if spread else Independent(),
-        # Only the peaks matter for points, and they settle long before the variances do.
-        method=method or (Tikhonov() if spread else SBL(tolerance=1e-4)),
-        seed=seed,
-        progress=progress,
-    )
-    spectrum = np.sum(abs(result.coef) ** 2, axis=1).reshape(space.shape)
-
-    least_share = 10 ** (-dynamic_range / 10)
+    if spread and block:
+        raise ValueError("spread sources are not followed over time; leave out block")
     with own_threads():
-        starts = peaks(space, spectrum, least_share)
-        fit = point_sources(Likelihood(space, snapshots), starts, grid, None if spread else n_sources)
-        beams = (abs(root.conj().T @ cells) ** 2 for root, cells in zip(snapshots.roots, grid, strict=True))
-        beamformer = np.sum([beam.sum(axis=0) for beam in beams], axis=0) / len(sensors) ** 2
-    places, powers, widths = fit.places, fit.powers, np.zeros_like(fit.places)
-    if spread and len(places):  # noise alone has patches too, but no point stands out of it
-        members, places, widths = patches(space, spectrum, least_share)
-        powers = np.array([_delivered(grid, result.coef, snapshots, cells) for cells in members])
-    order = np.argsort(-powers)[: n_sources or np.sum(powers >= least_share * powers.max(initial=0))]
-    axes = dict(zip(space.names, space.axes, strict=True))
-    beamformer = beamformer.reshape(space.shape)
-    troubles += aliases(space, grid, places[order], snapshots.wavenumbers)
+        scene = as_scene(
+            data,
+            positions,
+            wavelength,
+            n_snapshots,
+            sample_rate,
+            band,
+            speed,
+            channels,
+            (azimuth, elevation, region),
+        )
+    space, starts, spectrum = scene.space, scene.space.cells[:0], None
+    least_share = 10 ** (-(dynamic_range or (_SPREAD_RANGE if spread else np.inf)) / 10)
+    if spread or method is not None:
+        spectrum = Spectrum.recovered(
+            space, scene.manifold, scene.tasks(), method or "tikhonov", spread, seed, progress
+        )
+        starts = starts if spread else peaks(space, spectrum.power, 0.1)
+
+    with own_threads(), reporting(progress, "doa") as report:
+        run = _followed(scene, _edges(scene, block), starts, None if spread else n_sources, report)
+        if (
+            block is None
+            and not spread
+            and not n_sources
+            and any(each.take_turns().any() for each in run.blocks)
+            and scene.length >= 4 * scene.shortest
+        ):
+            most = max(len(each.places) for each in run.blocks) * _BLOCKS_A_SOURCE * len(run.blocks)
+            edges = np.linspace(0, scene.length, min(most, scene.length // scene.shortest) + 1).astype(int)
+            finer = _followed(scene, edges, starts, None, report)
+            run = finer if _moves(finer, run, scene) else run
+        found, tracks = run.tracks.summary(space, run.blocks), run.tracks.places
+        widths = np.zeros_like(found.places)
+        if (
+            spectrum and spread and len(found.places)
+        ):  # noise alone has patches too, but no point stands out of it
+            places, powers, widths = spectrum.patches(least_share)
+            found, tracks = (
+                found._replace(places=places, powers=powers, margins=widths, fit=1.0),
+                places[:, None],
+            )
+        n_kept = n_sources or np.sum(found.powers >= least_share * found.powers.max(initial=0))
+        order = np.argsort(-found.powers)[:n_kept]
+        troubles = sensor_troubles(found, scene.channels)
+        troubles += ambiguities(
+            space, scene.manifold[found.gains != 0], scene.wavenumbers, found.places[order]
+        )
     for trouble in troubles:
         warnings.warn(trouble, stacklevel=2)
-    found = places[order], powers[order], widths[order]
-    return Sources(*found, axes, spectrum, beamformer, result.converged, (*snapshots.notes, *troubles))
+    is_full = not n_sources and len(order) == np.count_nonzero(found.gains) - 1 > 2
+    troubles += ["the sensors have no room to spare, so there may be more sources"] * bool(is_full)
+    is_heard = ~np.isnan(run.tracks.powers)
+    points = np.bincount(
+        space.nearest(run.tracks.places[is_heard]), run.tracks.powers[is_heard], len(space.cells)
+    )
+    margins = np.minimum(found.margins, np.ptp(space.limits, axis=1))
+    return Sources(
+        places=found.places[order],
+        powers=found.powers[order],
+        widths=widths[order],
+        intervals=space.intervals(found.places[order], margins[order]),
+        fit=found.fit,
+        dead_sensors=scene.channels[found.gains == 0],
+        reversed_sensors=scene.channels[found.gains < 0],
+        times=(run.edges[1:] + run.edges[:-1]) / 2 / scene.rate,
+        time_unit=scene.time_unit,
+        tracks=tracks[order],
+        axes=dict(zip(space.names, space.axes, strict=True)),
+        spectrum=spectrum.power if spectrum else points.reshape(space.shape) / len(run.blocks),
+        beamformer=run.beamformer.reshape(space.shape),
+        waterfall=run.waterfall,
+        converged=spectrum.converged if spectrum else True,
+        notes=(*scene.notes, *troubles),
+    )
 
 
-def _delivered(grid: Array, coef: Array, snapshots: Snapshots, cells: Array) -> float:
-    """The power at a sensor from these cells together. Neighbours are coherent, so powers do not add."""
-    signals = np.split(coef[cells], np.cumsum([root.shape[1] for root in snapshots.roots])[:-1], axis=1)
-    heard = (steering[:, cells] @ signal for steering, signal in zip(grid, signals, strict=True))
-    return float(sum(np.linalg.norm(block) ** 2 for block in heard) / grid.shape[1])
-
-
-def _space(sensors: Array, snapshots: Snapshots, azimuth: Any, elevation: Any, region: Any) -> Space:
-    # The grid only starts the fit, so the highest frequencies can do with half the cells a beam.
-    wavelength = 2 * np.pi / max(snapshots.wavenumbers.mean(), snapshots.wavenumbers.max() / 2)
-    if region is None:
-        space = far_field(sensors, wavelength, azimuth, elevation)
-    elif azimuth is None and elevation is None:
-        space = near_field(sensors, wavelength, region)
-    else:
-        raise ValueError("give region for near sources, or azimuth and elevation for far ones, not both")
-    size = 16 * len(snapshots.roots) * len(sensors) * np.prod(space.shape, dtype=float)
-    if size > MAX_MATRIX_BYTES:
+def _edges(scene: Scene, block: float | None) -> Array:
+    if block is not None and scene.length == 1:
+        raise ValueError("block needs snapshots, as many in each task, or a recording")
+    if block is not None and block * scene.rate < scene.least:
         raise ValueError(
-            f"the search needs {' x '.join(map(str, space.shape))} cells, whose steering vectors would take "
-            f"{size / 2**30:,.1f} GiB (the limit is {MAX_MATRIX_BYTES / 2**30:.0f} GiB); check that "
-            "positions are in metres, or narrow the directions, region or band"
+            f"block must be at least {scene.least / scene.rate:g} {scene.time_unit}, not {block:g}"
         )
-    return space
+    n_blocks = (
+        -(-scene.length // scene.longest)
+        if block is None
+        else int(scene.length / (block * scene.rate) + 1e-9)
+    )
+    return np.linspace(0, scene.length, max(n_blocks, 1) + 1).round().astype(int)
+
+
+class _Run(NamedTuple):
+    edges: Array
+    blocks: list[Found]
+    tracks: Tracks
+    beamformer: Array
+    waterfall: Array
+
+
+def _followed(scene: Scene, edges: Array, starts: Array, n_sources: int | None, report: Progress) -> _Run:
+    space = replace(scene.space, searches=len(edges) - 1)
+    blocks, rows, total = [], [], np.zeros(len(space.cells))
+    for start, stop in pairwise(edges):
+        found, beams = scene.find(space, start, stop, starts, n_sources)
+        blocks.append(found)
+        total += beams / space.searches
+        rows.append(beams.reshape(next(side for side in space.shape if side > 1), -1).max(axis=1))
+        report(stop / scene.length)
+    return _Run(edges, blocks, linked(space, blocks), total, np.array(rows))
+
+
+def _moves(finer: _Run, coarse: _Run, scene: Scene) -> bool:
+    """Whether short blocks join several of the sources into one track, and do not merely lose faint ones."""
+    paths = finer.tracks.places
+    if not 0 < len(paths) < len(coarse.tracks.places):
+        return False
+    places = coarse.tracks.summary(scene.space, coarse.blocks).places
+    apart = abs(scene.space.offsets(paths[:, :, None], places)) @ np.linalg.pinv(scene.space.moves)
+    return bool(np.all(np.nanmin(apart.max(axis=3), axis=(0, 1)) < 2))

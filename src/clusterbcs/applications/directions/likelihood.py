@@ -1,96 +1,138 @@
-"""Point sources off the grid, by deterministic maximum likelihood with a noise level for each task."""
+"""Point sources off the grid, fitted to vectors that should lie in the span of their steering vectors."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.special import stdtrit
 
 from ...model.checks import Array
-from .snapshots import Snapshots
+from .noise import ROUNDING
 from .space import Space
 
-_NUDGE = 1e-4  # cells, for the steering vectors' slopes
-_ROUNDING = 1e-10  # of a task's power: a smaller misfit is no better
+_MOST_STEPS = 40
+_SETTLED = 1e-2  # nats
 
 
 class SourceFit(NamedTuple):
     """Sources at `places`, and what they leave unexplained."""
 
     places: Array  # (sources, coordinates)
-    cost: float  # the mean over snapshots of the logarithm of the unexplained share of the power
-    powers: Array  # (sources,)
-    residual: Array  # (tasks, sensors, columns), each task at unit energy
+    basis: Array  # (tasks, sensors, sources), orthonormal
+    triangle: Array  # the steering vectors are basis @ triangle
+    residual: Array  # (tasks, sensors, columns)
+    misfit: Array  # each group's energy in the residual
 
 
+@dataclass(frozen=True, eq=False)
 class Likelihood:
-    """The fit of any set of places to the snapshots. The sources' signals are free, so may be coherent."""
+    """The fit of any set of places. The sources' amplitudes are free, so they may be coherent.
 
-    def __init__(self, space: Space, snapshots: Snapshots) -> None:
-        self.space, self.wavenumbers = space, snapshots.wavenumbers
-        self.n_snapshots, self.n_sensors = int(snapshots.counts.sum()), len(space.sensors)
-        self.weights = snapshots.counts / self.n_snapshots
-        self._least_misfit = _ROUNDING + snapshots.blur
-        width = self.n_columns = max(root.shape[1] for root in snapshots.roots)
-        roots = np.array([np.pad(root, [(0, 0), (0, width - root.shape[1])]) for root in snapshots.roots])
-        self._energies = np.sum(abs(roots) ** 2, axis=(1, 2))
-        self._measured = roots / np.sqrt(self._energies)[:, None, None]
+    The columns fall into groups. A group's error is its `floor`, which sampling explains, or else as much
+    as its residual shows, since no array matches its model.
+    """
 
-    def at(self, places: Array) -> SourceFit:
+    space: Space
+    steering: Callable[[Array], Array]  # (places, coordinates) to (tasks, sensors, places)
+    columns: Array  # (tasks, sensors, columns)
+    members: Array  # (groups, tasks, columns), 1 where a column is in a group
+    floor: Array  # (groups,), the variance of an entry
+    most_freedom: Array  # (groups,), of a misfit beyond the floor
+    dimensions: float  # complex, of a column
+    cost_of_source: float = 1.0  # the dimensions that an amplitude takes up
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The columns in each group."""
+        return np.asarray(self.members.sum(axis=(1, 2)))
+
+    def freedom(self, n_sources: int) -> Array:
+        """The complex dimensions that are left in each group's residual."""
+        taken = n_sources * (self.cost_of_source + len(self.space.moves) / 2 / self.sizes.sum())
+        return np.asarray(self.sizes * max(self.dimensions - taken, 0.25))
+
+    def at(self, places: Array, steering: Array | None = None) -> SourceFit:
         """The fit with the places as they are."""
-        steering = self.space.steering(places, self.wavenumbers)
-        _, residual, misfit = self._project(steering)
-        # Least squares gives close sources huge, opposite signals; this ridge is a Gaussian prior on them.
-        noise_to_signal = misfit / np.maximum(1 - misfit, _ROUNDING) * len(places)
-        signals = self._signals(steering, noise_to_signal[:, None, None])
-        powers = self._energies @ np.sum(abs(signals) ** 2, axis=2)
-        return SourceFit(places, float(self.weights @ np.log(misfit)), powers, residual)
+        basis, triangle = np.linalg.qr(self.steering(places) if steering is None else steering)
+        residual = self.columns - basis @ (basis.conj().mT @ self.columns)
+        misfit = np.tensordot(self.members, np.sum(abs(residual) ** 2, axis=1), 2)
+        return SourceFit(places, basis, triangle, residual, misfit)
 
-    def refined(self, places: Array) -> SourceFit:
-        """The fit at the nearest optimum, all places moving together."""
-        space, free = self.space, np.flatnonzero(self.space.steps)
-        if not len(places):
-            return self.at(places)
-        moves = np.diag(space.steps)[free]
+    def cost(self, fit: SourceFit, n_sources: int | None = None, *, cautious: bool = False) -> float:
+        """Minus the log-likelihood. To compare two fits, give both the larger's number of sources."""
+        freedom = self.freedom(len(fit.places) if n_sources is None else n_sources)
+        tail = np.minimum(freedom, self.most_freedom) if cautious else freedom
+        excess = fit.misfit / self.floor - freedom
+        return float(np.sum(np.minimum(excess, 0) + tail * np.log1p(np.maximum(excess, 0) / tail)))
 
-        def cost_and_slope(cells: Array) -> tuple[float, Array]:
-            moved = places + cells.reshape(len(places), -1) @ moves
-            steering = space.steering(moved, self.wavenumbers)
-            signals, residual, misfit = self._project(steering)
-            pull = (residual.conj() @ signals.swapaxes(1, 2)) * (self.weights / misfit)[:, None, None]
-            changes = [
-                space.steering(moved + nudge, self.wavenumbers)
-                - space.steering(moved - nudge, self.wavenumbers)
-                for nudge in _NUDGE * moves
-            ]
-            slope = -np.einsum("tns,ctns->sc", pull, changes).real / _NUDGE
-            return float(self.weights @ np.log(misfit)), slope.ravel()
-
-        limits = np.where(space.wraps[:, None], [-np.inf, np.inf], space.limits)[free]
-        bounds = ((limits - places[:, free, None]) / space.steps[free, None]).reshape(-1, 2)
-        start = np.zeros(len(bounds)).clip(*bounds.T)
-        best = minimize(cost_and_slope, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-8)
-        return self.at(space.folded(places + best.x.reshape(len(places), -1) @ moves))
-
-    def likeness(self, places: Array) -> Array:
-        """Each source's largest correlation with another's steering vector, in the mean over tasks."""
-        steering = self.space.steering(places, self.wavenumbers)
-        correlation = abs(steering.conj().swapaxes(1, 2) @ steering).mean(axis=0) / self.n_sensors
-        return np.asarray((correlation - np.eye(len(places))).max(axis=0, initial=0))
+    def weights(self, fit: SourceFit) -> Array:
+        """The precision of each column's entries, as (tasks, 1, columns)."""
+        variance = np.maximum(fit.misfit / self.freedom(len(fit.places)), self.floor)
+        return np.asarray(np.tensordot(1 / variance, self.members, 1)[:, None])
 
     def dispersion(self, fit: SourceFit) -> float:
-        """How far the residual's strongest component stands above that of white noise; at least 1."""
-        room = self.n_sensors - len(fit.places)
-        energies = np.linalg.svd(fit.residual, compute_uv=False) ** 2
-        share = energies[:, 0] / (energies.sum(axis=1) + _ROUNDING)
-        edge = (room**-0.5 + (self.weights * self.n_snapshots) ** -0.5) ** 2  # of Marchenko and Pastur's law
-        return max(float(self.weights @ (share / edge)), 1.0)
+        """How many of a group's columns count as one, since their residuals are alike; 1 for white noise."""
+        if self.sizes.max() == 1:
+            return 1.0
+        alike = abs(fit.residual.conj().mT @ fit.residual) ** 2
+        overlap = (
+            np.einsum("gti,tij,gtj->g", self.members, alike, self.members) / (fit.misfit + self.floor) ** 2
+        )
+        by_chance = 1 / self.sizes + self.sizes / self.freedom(len(fit.places))
+        return max(float(np.average(overlap / by_chance, weights=self.sizes)), 1.0)
 
-    def _signals(self, steering: Array, ridge: Array | float) -> Array:
-        adjoint = steering.conj().swapaxes(1, 2)
-        gram = adjoint @ steering + ridge * np.eye(steering.shape[2])
-        return np.asarray(np.linalg.solve(gram, adjoint @ self._measured))
+    def amplitudes(self, fit: SourceFit) -> Array:
+        """Shape (tasks, sources, columns)."""
+        least = ROUNDING * abs(fit.triangle).max(initial=0) * np.eye(len(fit.places))
+        return np.asarray(np.linalg.solve(fit.triangle + least, fit.basis.conj().mT @ self.columns))
 
-    def _project(self, steering: Array) -> tuple[Array, Array, Array]:
-        signals = self._signals(steering, _ROUNDING * self.n_sensors)
-        residual = self._measured - steering @ signals
-        return signals, residual, np.sum(abs(residual) ** 2, axis=(1, 2)) + self._least_misfit
+    def refined(self, places: Array) -> SourceFit:
+        """The fit at the nearest optimum, all places moving together, by Levenberg and Marquardt."""
+        fit, damping = self.at(self.space.folded(places)), 1e-3
+        cost = self.cost(fit)
+        for _ in range(_MOST_STEPS if len(places) else 0):
+            information, pull = self._normal_equations(fit)
+            while True:
+                damped = information + np.diag(damping * information.diagonal() + ROUNDING)
+                cells = np.linalg.solve(damped, pull)
+                move = cells.clip(-1, 1).reshape(-1, len(places)).T @ self.space.moves
+                trial = self.at(self.space.folded(fit.places + move))
+                gain = cost - self.cost(trial)
+                if gain > 0 or cells @ pull < _SETTLED or damping > 1e4:
+                    break
+                damping *= 10
+            if gain > 0:
+                fit, cost, damping = trial, cost - gain, damping / 10
+            if gain < _SETTLED:
+                break
+        return fit
+
+    def margins(self, fit: SourceFit) -> Array:
+        """Half the width of each coordinate's 95% interval, from the Cramer-Rao bound at the fit's errors."""
+        if not len(fit.places):
+            return np.zeros_like(fit.places)
+        information = self._normal_equations(fit)[0]
+        variance = np.linalg.inv(information + np.diag(ROUNDING * (information.diagonal() + 1))).diagonal()
+        # Where the error comes from the residual and not from the floor, it is itself uncertain.
+        freedom = self.freedom(len(fit.places))
+        measured = np.maximum(1 - freedom * self.floor / (fit.misfit + ROUNDING * self.floor), 1e-3)
+        quantile = stdtrit(2 * freedom.sum() / np.average(measured, weights=freedom) ** 2, 0.975)
+        # Noise is half in phase, which is what moves a source; a mismatch is half to all in phase. It may be
+        # the same in every task, or differ in each. Both are met half way.
+        mismatch = np.mean(measured * np.isfinite(self.most_freedom))
+        inflation = 1 + mismatch * (1.5 * np.sqrt(len(self.columns)) - 1)
+        deviation = np.sqrt(abs(variance) * inflation * self.dispersion(fit)).reshape(-1, len(fit.places))
+        return np.asarray(quantile * deviation.T @ self.space.moves)
+
+    def _normal_equations(self, fit: SourceFit) -> tuple[Array, Array]:
+        """Gauss-Newton's, in cells, with the amplitudes projected out."""
+        slopes = self.space.with_slopes(self.steering, fit.places)[1].reshape(*fit.basis.shape[:2], -1)
+        slopes = slopes - fit.basis @ (fit.basis.conj().mT @ slopes)
+        amplitudes = np.tile(self.amplitudes(fit), (1, len(self.space.moves), 1))
+        weighted = amplitudes.conj() * self.weights(fit)
+        information = np.sum((slopes.conj().mT @ slopes) * (weighted @ amplitudes.mT), axis=0)
+        return 2 * information.real, 2 * np.sum(
+            (slopes.conj().mT @ fit.residual) * weighted, axis=(0, 2)
+        ).real

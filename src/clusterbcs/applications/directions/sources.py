@@ -29,12 +29,25 @@ class Sources:
         The mean power that each delivers to a sensor, summed over tasks, in the data's units squared.
     widths : array like `places`
         The root-mean-square extent of a spread source; zero for a point.
+    intervals : array of shape (sources, coordinates, 2)
+        The ends of each coordinate's 95% interval. They take in how far a source moves or is spread.
+    fit : float
+        The share of the signal that the sources explain. Below 0.85 it is poor, and `notes` says why.
+    dead_sensors, reversed_sensors : array of int
+        The rows of the data that were left out, and those whose polarity was turned back.
+    times : array of shape (blocks,)
+        The middle of each block, in `time_unit`. Sources that stand still in short data have one block.
+    time_unit : {"snapshots", "s"}
+    tracks : array of shape (sources, blocks, coordinates)
+        Where each source is in each block, and NaN where it is not heard. `places` is the median.
     axes : dict of str to array
         The grid's cells along each coordinate, in the order of `places`.
     spectrum : array with one axis for each coordinate
-        The power recovered in each cell.
+        The power in each cell: of the point sources, or as `method` recovered it.
     beamformer : array like `spectrum`
         The plain delay-and-sum beamformer's power.
+    waterfall : array of shape (blocks, cells)
+        That power in each block, along the first coordinate that is searched.
     converged : bool
         Whether the recovery of the spectrum converged.
     notes : tuple of str
@@ -44,9 +57,17 @@ class Sources:
     places: Array
     powers: Array
     widths: Array
+    intervals: Array
+    fit: float
+    dead_sensors: Array
+    reversed_sensors: Array
+    times: Array
+    time_unit: str
+    tracks: Array
     axes: dict[str, Array]
     spectrum: Array
     beamformer: Array
+    waterfall: Array
     converged: bool
     notes: tuple[str, ...] = ()
 
@@ -69,15 +90,19 @@ class Sources:
         return len(self.places)
 
     def __repr__(self) -> str:
-        digits = 1 if "azimuth" in self.axes else 3
+        digits, half = 1 if "azimuth" in self.axes else 3, np.ptp(self.intervals, axis=2) / 2
         rows = [
-            "".join(f"{value:12.{digits}f}" for value in place) + f"{10 * np.log10(power):12.1f}"
-            for place, power in zip(self.places, self.powers, strict=True)
+            "".join(
+                f"{value:12.{digits}f}" + (f" +/- {margin:<6.2g}" if margin else " " * 11)
+                for value, margin in zip(place, margins, strict=True)
+            )
+            + f"{10 * np.log10(power):12.1f}"
+            for place, margins, power in zip(self.places, half, self.powers, strict=True)
         ]
-        header = "".join(f"{title:>12}" for title in [*self._labels(), "power (dB)"])
-        return "\n".join(
-            [f"{len(self)} source{'s' * (len(self) != 1)}", *[header] * bool(rows), *rows, *self.notes]
-        )
+        header = "".join(f"{title:>12}{'':11}" for title in self._labels()) + f"{'power (dB)':>12}"
+        title = f"{len(self)} source{'s' * (len(self) != 1)}" + f", fit {self.fit:.0%}" * bool(rows)
+        title += f", followed over {len(self.times)} blocks" * (len(self.times) > 1)
+        return "\n".join([title, *[header] * bool(rows), *rows, *self.notes])
 
     def _labels(self) -> list[str]:
         return list(self.axes) if "azimuth" in self.axes else [f"{name} (m)" for name in self.axes]
@@ -89,17 +114,34 @@ class Sources:
 
     @property
     def n_panels(self) -> int:
-        """How many axes `plot` draws on: one for a search along one coordinate, and otherwise two."""
-        return min(np.squeeze(self.spectrum).ndim, 2)
+        """How many axes `plot` draws on: one for tracks or a search along one coordinate, or else two."""
+        return 1 if len(self.times) > 1 else min(np.squeeze(self.spectrum).ndim, 2)
 
     def plot(self, axes: "Sequence[Axes] | None" = None) -> "Sequence[Axes]":
-        """Draw the spectrum and the sources beside the plain beamformer, and return the axes."""
+        """Draw the spectrum and the sources beside the plain beamformer, and return the axes.
+
+        Sources that were followed over several blocks are drawn as tracks, over the `waterfall`.
+        """
         from ... import plots  # Matplotlib is slow to import
 
         axes = plots.own_axes(self.n_panels) if axes is None else axes
         free = np.flatnonzero(np.array(self.spectrum.shape) > 1)
         unit = " (degrees)" * ("azimuth" in self.axes)
         scales = [(self._labels()[index] + unit, list(self.axes.values())[index]) for index in free]
+        if len(self.times) > 1:
+            # Each block has its own peak, so that a quiet talker shows beside a loud one.
+            power = self.waterfall / np.maximum(
+                self.waterfall.max(axis=1, keepdims=True), np.finfo(float).tiny
+            )
+            span = float(np.clip(-10 * np.log10(max(np.quantile(power, 0.1), 1e-3)), 1, _SPAN))
+            plots.draw_power(axes[0], power.T, [scales[0], (f"time ({self.time_unit})", self.times)], span)
+            for index, track in enumerate(self.tracks[..., free[0]]):
+                axes[0].plot(
+                    self.times, track, "o", markersize=4, mec="k", mew=0.5, label=f"source {index + 1}"
+                )
+            if 0 < len(self) <= 10:
+                axes[0].legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=5, frameon=False)
+            return axes
         spectra = {"beamformer": np.squeeze(self.beamformer), "recovered": np.squeeze(self.spectrum)}
         if len(free) == 1:
             peak = max(self.beamformer.max(), self.powers.max(initial=0))
