@@ -51,7 +51,7 @@ def ambiguities(space: Space, manifold: Manifold, wavenumbers: Array, places: Ar
                 for place, mirror, is_inside in zip(places, mirrors, inside, strict=True)
             ]
     likeness = np.ones((len(places), len(space.cells)), np.float32)
-    for wavenumber in wavenumbers[:, None] if len(places) else ():
+    for wavenumber in np.unique(wavenumbers)[::-1, None] if len(places) else ():
         own, grid = (manifold.coarse_steering(each, wavenumber)[0] for each in (places, space.cells))
         likeness = np.minimum(likeness, abs(own.conj().T @ grid) / len(manifold))
     notes = []

@@ -10,9 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.sparse import csc_array
 from scipy.special import stdtrit
 
 from ...model.checks import Array
+from ...runtime.threads import chunks
 from .manifold import Geometry
 from .space import Space
 from .spectra import Spectra
@@ -24,6 +26,7 @@ _DEPENDENCE = 2.0  # neighbouring cells, and a cell's sensors, say the same thin
 _DECISIVE = 4.0  # nats: no patch counts for more
 _SHARES = np.array([0.003, 0.01, 0.03, 0.1, 0.3], np.float32)  # of the patches, that a source may win
 _BIAS = 8.0  # in simulated rooms, the intervals then cover 93% of the errors, and without it 76%
+_BINS_AT_ONCE = 32
 _CLUSTERS = 8  # of time, or of frequency, whose disagreement gives the intervals
 
 
@@ -59,7 +62,7 @@ def onsets(spectra: Spectra, speed: float, share: float = _VOTING) -> Voters:
 
 def _likelihood(coherence: Array, n_sensors: int) -> Array:
     """Of a direction, given a cell's squared correlation with it: a tempered angular central Gaussian."""
-    return np.asarray(np.exp(np.log1p(-_DIRECT * coherence) * ((1 - n_sensors) / _DEPENDENCE)))
+    return np.asarray(np.exp(np.log(1 - _DIRECT * coherence) * ((1 - n_sensors) / _DEPENDENCE)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,20 +76,25 @@ class Ballot:
     @classmethod
     def of(cls, voters: Voters, grid: Array) -> "Ballot":
         """`grid` holds each bin's steering vectors, of unit length."""
-        size = grid.shape[1]
-        evidence = np.zeros((voters.patches.max(initial=-1) + 1, grid.shape[2]), np.float32)
-        chance, edges = (
+        size, n_patches = grid.shape[1], voters.patches.max(initial=-1) + 1
+        evidence, chance = (
+            np.zeros((n_patches, grid.shape[2]), np.float32),
             np.ones(len(voters.bins), np.float32),
-            np.searchsorted(voters.bins, range(len(grid) + 1)),
         )
-        for steering, start, stop in zip(grid, edges, edges[1:], strict=False):
-            likelihood = _likelihood(abs(voters.phases[start:stop].conj() @ steering) ** 2 / size, size)
-            chance[start:stop] = likelihood.mean(axis=1)
+        probes, edges = voters.phases.conj() / size**0.5, np.searchsorted(voters.bins, range(len(grid) + 1))
+        for first, last in chunks(len(grid), _BINS_AT_ONCE):
+            part = slice(edges[first], edges[last])
+            heard = np.concatenate([probes[edges[b] : edges[b + 1]] @ grid[b] for b in range(first, last)])
+            likelihood = _likelihood(abs(heard) ** 2, size)
+            chance[part] = likelihood.mean(axis=1)
             # Half of a patch's voters may follow other sounds.
-            evidence[voters.patches[start:stop]] += np.log(
-                0.5 + likelihood * (0.5 / chance[start:stop, None])
+            votes = np.log(0.5 + likelihood * (0.5 / chance[part, None]))
+            shares = np.full(len(votes), 1 / _DEPENDENCE, np.float32)
+            evidence += (
+                csc_array((shares, voters.patches[part], range(len(votes) + 1)), (n_patches, len(votes)))
+                @ votes
             )
-        return cls(voters, evidence / _DEPENDENCE, chance)
+        return cls(voters, evidence, chance)
 
     def winners(self, known: Array, threshold: float, n_sources: int | None) -> list[tuple[int, Array]]:
         """Each further source's cell and patches. The patches that one explains have no say in the next."""
@@ -96,7 +104,7 @@ class Ballot:
         surplus, cells = np.minimum(ratios, np.exp(_DECISIVE)) - 1, known.tolist()
         left = np.flatnonzero(np.all(self.evidence[:, known] <= 0, axis=1))
         while len(left) and len(cells) < (n_sources or np.inf):
-            gains = np.max([np.log1p(share * surplus[left]).sum(axis=0) for share in _SHARES], axis=0)
+            gains = np.max([np.log(1 + share * surplus[left]).sum(axis=0) for share in _SHARES], axis=0)
             is_explained = self.evidence[left, gains.argmax()] > 0
             if (not n_sources and gains.max() < threshold) or not is_explained.any():
                 break
