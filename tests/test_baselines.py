@@ -173,7 +173,32 @@ def test_bsbl_follows_the_papers_updates(rows):
     result = cb.recover(matrix, y, method=cb.BSBL(blocks=sizes, prune=0.0, max_iter=4))
     assert result.details["correlation"] == pytest.approx(r)
     np.testing.assert_allclose(result.coef, mean, atol=1e-8)
-    np.testing.assert_allclose(result.std[:, 0] ** 2, covariance.diagonal().real, rtol=1e-6)
+
+
+def test_bsbl_finds_smooth_blocks_through_columns_of_unequal_length():
+    rng = np.random.default_rng(0)
+    matrix, w = unit_columns(rng, 40, 128) * 4 ** rng.uniform(-1, 1, 128), np.zeros(128)
+    w[16:32], w[64:80], w[96:112] = (level + 0.02 * normal(rng, 16) for level in (1, -2, 1.5))
+    assert (
+        nmse(cb.recover(matrix, matrix @ w + 0.005 * normal(rng, 40), method=cb.BSBL(blocks=16)).coef, w)
+        < 0.01
+    )
+
+
+@pytest.mark.parametrize("method", ["mt-cs", "bsbl", "gs-vb", "pc-sbl"])
+def test_a_baseline_whose_variances_are_learned_claims_no_error(method):
+    result = cb.recover(*normalised(8, 12, 1), method=method)
+    assert result.std is None
+    assert result.expected_nmse is None
+
+
+def test_gs_vbs_updates_in_turn_reach_the_joint_ones_fixed_point():
+    matrix, y = normalised(30, 12, 2)
+    joint, in_turn = (
+        cb.recover(matrix, y, method=cb.GroupSparseVB(joint=each, tolerance=1e-9, max_iter=20000))
+        for each in (True, False)
+    )
+    assert nmse(in_turn.coef, joint.coef) < 1e-6
 
 
 def test_bsbl_gains_from_correlation_and_prunes_only_when_asked():

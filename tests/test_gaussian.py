@@ -8,7 +8,6 @@ from scipy.sparse.linalg import aslinearoperator
 
 import clusterbcs as cb
 from clusterbcs.gaussian import MeasuredStep, dense_step, measured
-from clusterbcs.gaussian.iterative import IterativeStep
 from clusterbcs.gaussian.pooled import FourierStep, KrylovStep, SpectralStep
 from clusterbcs.model.sensing import as_sensing
 
@@ -62,21 +61,6 @@ def test_dense_step_is_the_textbook_posterior(name, is_complex):
     fit = dense_step(sensing).solve(y, variances, 0.3, means)
     expected = assert_is_textbook(fit, matrix, y, means, variances, 0.3)
     np.testing.assert_allclose(fit.posterior_variance(variances), expected)
-
-
-@pytest.mark.parametrize("name", ["sparse", "opaque", "fourier"])
-def test_iterative_step_averages_to_the_exact_one(name):
-    sensing, _, y, means, variances = posed(name, True)
-    exact = dense_step(sensing).solve(y, variances, 0.3, means)
-    rng = np.random.default_rng(0)
-    fit = IterativeStep(sensing, rng, n_probes=2000).solve(y, variances, 0.3, means)
-    np.testing.assert_allclose(fit.correlation, exact.correlation, atol=0.01 * abs(exact.correlation).max())
-    # 2,000 probes leave a relative standard error of at most sqrt(2 / 2000) = 0.03 in each estimate.
-    np.testing.assert_allclose(fit.precision, exact.precision, rtol=0.13)
-    np.testing.assert_allclose(
-        fit.posterior_variance(variances), exact.posterior_variance(variances), rtol=0.13
-    )
-    assert fit.trace == pytest.approx(exact.trace, rel=0.13)
 
 
 @pytest.mark.parametrize(

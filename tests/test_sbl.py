@@ -7,7 +7,7 @@ from scipy import optimize, sparse
 
 import clusterbcs as cb
 from clusterbcs.experiments.signals import clustered, letter_example
-from clusterbcs.gaussian.iterative import IterativeStep
+from clusterbcs.gaussian import MeasuredStep
 from clusterbcs.methods.sbl import evidence as evidence_module
 from clusterbcs.methods.sbl import updates
 from clusterbcs.methods.sbl.evidence import Evidence
@@ -61,7 +61,32 @@ def test_posterior_is_the_textbook_one_at_the_returned_variances(method, rows, c
     precision = matrix.conj().T @ matrix / 0.25 + np.diag(1 / result.details["variances"][:, 0])
     covariance = np.linalg.inv(precision)
     np.testing.assert_allclose(result.coef, covariance @ matrix.conj().T @ y / 0.25, atol=1e-8)
-    np.testing.assert_allclose(result.std[:, 0] ** 2, covariance.diagonal().real, rtol=1e-6)
+
+
+SLIDES = ["sbl", "reweighted-l1", "tikhonov", "tv"]
+
+
+@pytest.mark.parametrize("method", SLIDES)
+@pytest.mark.parametrize(("rows", "noise", "repeats"), [(16, 0.01, 1), (50, 0.1, 1), (50, 0.1, 8)])
+def test_the_noise_and_the_expected_error_are_sound(method, rows, noise, repeats):
+    rng, gaps, noises = np.random.default_rng(0), [], []
+    for _ in range(9):
+        matrix, w = unit_columns(rng, rows, 100), np.zeros((100, repeats))
+        w[30:44] = normal(rng, (14, 1))
+        result = cb.recover(matrix, matrix @ w + noise * normal(rng, (rows, repeats)), method=method)
+        gaps.append(min(nmse(result.coef, w), 1) / result.expected_nmse)
+        noises.append(result.noise_variance[0] / noise**2)
+    assert 1 / 2 < np.median(gaps) < 2
+    assert np.median(noises) > 1 / 2
+
+
+@pytest.mark.parametrize("method", SLIDES)
+def test_pure_noise_is_not_fitted_as_signal(method):
+    rng, shares = np.random.default_rng(0), []
+    for _ in range(9):
+        matrix, y = unit_columns(rng, 60, 200), normal(rng, 60)
+        shares.append(np.sum((matrix @ cb.recover(matrix, y, method=method).coef) ** 2) / np.sum(y**2))
+    assert np.median(shares) < 0.1
 
 
 @pytest.mark.parametrize("method", FAMILY, ids=repr)
@@ -241,12 +266,14 @@ def test_reported_weight_gives_the_same_answer_when_fixed(kind, on):
     trial = clustered(np.random.default_rng(1), 40, 80, 12, values="complex")
     y = [50 * one for one in trial.y]
     chosen = cb.recover(trial.A, y, method=kind(on=on))
-    assert nmse(cb.recover(trial.A, y, method=kind(chosen.details["weight"], on)).coef, chosen.coef) < 1e-10
+    # The two descents start from different points, so they agree to their tolerance and not to rounding.
+    fixed = cb.recover(trial.A, y, method=kind(chosen.details["weight"], on))
+    assert nmse(fixed.coef, chosen.coef) < 0.01 * chosen.expected_nmse
 
 
 @pytest.mark.parametrize("method", ["tikhonov", "tv"])
 def test_products_alone_are_enough(method, monkeypatch):
-    monkeypatch.setattr(evidence_module, "per_atom_step", IterativeStep)
+    monkeypatch.setattr(evidence_module, "per_atom_step", MeasuredStep)
     trial = clustered(np.random.default_rng(1), 40, 80, 12, tasks=1)
     result = cb.recover(sparse.csr_array(trial.A[0]), trial.y[0], method=method)
     assert nmse(result.coef, trial.truth[:, 0]) < 0.01

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..applications.radar import simulate_aircraft
 from ..applications.radar.transforms import to_image
-from ..methods.baselines import BSBL, OverlappingGroup
+from ..methods.baselines import BSBL, GroupSparseVB, MultiTaskCS, OverlappingGroup
 from ..methods.gibbs import Gibbs
 from ..model.checks import Array
 from ..model.operators import PartialFourier
@@ -20,14 +20,16 @@ PROPOSED, AS_PUBLISHED, OVERLAPPING = "Gibbs", "Gibbs, as published", "overlappi
 RIVALS = {
     "BOMP": Told("bomp", sparsity=True),
     "BSBL": Told(BSBL(blocks=1)),
-    "GS-VB": Told("gs-vb"),
-    "mt-CS": Told("mt-cs"),
+    "GS-VB": Told(GroupSparseVB.as_published()),
+    "mt-CS": Told(MultiTaskCS.as_published()),
     OVERLAPPING: Told(OverlappingGroup(groups="pairs"), noise=True),
     "CluSS-MCMC": Told("cluss-mcmc"),
 }
 IN_THE_LETTER = {PROPOSED: Told("gibbs"), AS_PUBLISHED: Told(Gibbs.as_published())} | RIVALS
 ADDED = {
     "BSBL, blocks of 4": Told(BSBL(blocks=4)),
+    "GS-VB, our settings": Told("gs-vb"),
+    "mt-CS, our settings": Told("mt-cs"),
     "SBL": Told("sbl"),
     "reweighted l1": Told("reweighted-l1"),
     "Tikhonov": Told("tikhonov"),

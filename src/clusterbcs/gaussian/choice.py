@@ -3,14 +3,14 @@
 import numpy as np
 
 from ..model.sensing import LARGEST_BUILT, FourierSensing, Sensing
+from ..model.structure import Structure
 from .dense import DenseStep
-from .iterative import IterativeStep
+from .measured import MeasuredStep
 from .pooled import FourierStep, KrylovStep, SpectralStep
 from .step import Step, WeighingStep
 
 # A fast product costs about as much, for each atom, as 200 of a factorisation's multiplications.
-_ITERATIVE = 800 * 200  # multiplications an atom in one iterative step: probes, times CG steps, times two
-_MEASURED = 2**18  # the same, in the measured steps that do the work of one exact one
+_MEASURED = 2**18  # multiplications an atom, in the measured steps that do the work of one exact one
 _MANY_ROWS = 512  # the same limit for a dense matrix, whose products are dear too
 _FEW_ROWS = 128  # too few for errors to spread evenly, and an exact step costs little more than a pooled one
 _SPECTRAL_ROWS = 256  # up to which an eigendecomposition repays itself in one solve; a batch shares it
@@ -35,11 +35,11 @@ def dense_step(sensing: Sensing) -> DenseStep:
     return sensing.once(DenseStep)
 
 
-def per_atom_step(sensing: Sensing, rng: np.random.Generator) -> Step:
-    """The cheaper of the exact and the iterative step."""
-    if sensing.is_dense or (_has_matrix(sensing) and dense_cost(sensing) <= _ITERATIVE * sensing.shape[1]):
+def per_atom_step(sensing: Sensing, structure: Structure, is_complex: bool, rng: np.random.Generator) -> Step:
+    """The cheaper of the exact and the measured step, for a loop whose variances settle slowly."""
+    if _has_matrix(sensing) and dense_cost(sensing) <= _MEASURED / 2 * sensing.shape[1]:
         return dense_step(sensing)
-    return IterativeStep(sensing, rng)
+    return MeasuredStep(sensing, structure, is_complex, rng)
 
 
 def is_exact_affordable(sensing: Sensing, n_columns: int) -> bool:

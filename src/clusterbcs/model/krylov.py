@@ -30,6 +30,13 @@ def mean_power(columns: Array) -> Array:
     return np.asarray(np.einsum("mc,mc->m", parts, parts) / np.float64(columns.shape[1]))
 
 
+def at_most_square(columns: Array) -> Array:
+    """Columns with the same Y Y^H, and no more of them than there are rows."""
+    if columns.shape[1] <= len(columns):
+        return columns
+    return np.ascontiguousarray(np.transpose(np.linalg.qr(columns.T, mode="r")))
+
+
 class Stride(NamedTuple):
     """One step of conjugate gradients."""
 

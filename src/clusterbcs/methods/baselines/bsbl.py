@@ -77,14 +77,13 @@ class BSBL:
             if problem.tasks[0].noise_variance is None:
                 noise = np.array([fit.next_noise for fit in fits])
         return Estimate(
-            coef=coef,
-            std=np.sqrt(problem.per_column([fit.variance for fit in fits])),
+            coef=coef * problem.per_column([model.lengths for model in models]),
             noise_variance=noise,
             converged=changes[-1] <= self.tolerance,
             n_iter=len(changes),
             history={"change": np.array(changes)},
             details={"correlation": correlation},
-            variances=problem.per_column([gamma] * len(fits)),
+            variances=problem.per_column([gamma * model.lengths**2 for model in models]),
         )
 
 
@@ -100,7 +99,6 @@ def _lag_one_correlation(gamma: Array, power: Array, count: Array, product: Arra
 
 class _Posterior(NamedTuple):
     mean: Array  # (M, S)
-    variance: Array  # (M,)
     next_noise: float
     # (6, M), summed over columns: the two sides of the variance update; E|w_i|^2 and its count;
     # E[w_i conj(w_next)] and its count.
@@ -110,11 +108,11 @@ class _Posterior(NamedTuple):
 class _Stack:
     """Lines that share a matrix, end to end, with the pairs of their atoms that lie in one block."""
 
-    def __init__(self, lines: Lines, labels: Array) -> None:
+    def __init__(self, lines: Lines, labels: Array, lengths: Array) -> None:
         self.lines, self.atoms = lines, lines.atoms.ravel()
         n, (k, m) = len(self.atoms), lines.matrix.shape
         check_matrix_fits(n, k, np.iscomplexobj(lines.matrix))
-        self.adjoint = np.tile(lines.matrix.conj().T, (len(lines.atoms), 1))
+        self.adjoint = np.tile(lines.matrix.conj().T, (len(lines.atoms), 1)) * lengths[self.atoms, None]
         is_joined = (
             (np.diff(labels[self.atoms]) == 0) & (np.diff(self.atoms) == 1) & (np.arange(1, n) % m > 0)
         )
@@ -136,7 +134,10 @@ class _TaskModel:
     def __init__(self, task: Task, labels: Array) -> None:
         self._task = task
         reduced, self._outside = reduced_lines(task)
-        self._stacks = [_Stack(lines, labels) for lines in reduced]
+        # The blocks are smooth in the caller's coefficients, so the columns get their lengths back.
+        norms = np.broadcast_to(task.sensing.column_norms, labels.shape)
+        self.lengths = norms / np.sqrt(np.bincount(labels, norms**2) / np.bincount(labels))[labels]
+        self._stacks = [_Stack(lines, labels, self.lengths) for lines in reduced]
         self._spare_rows = len(task.y) - sum(lines.y[..., 0].size for lines in reduced)
 
     def fit(self, gamma: Array, correlation: float, noise: float) -> _Posterior:
@@ -148,7 +149,9 @@ class _TaskModel:
             (matrix, line_atoms, y), atoms, joined = stack.lines, stack.atoms, stack.joined
             by_line = *line_atoms.shape, len(matrix)
             stack.set_prior(gamma, correlation)
-            covariance = matrix @ (stack.prior @ stack.adjoint).reshape(by_line)
+            covariance = stack.adjoint.reshape(by_line).conj().mT @ (stack.prior @ stack.adjoint).reshape(
+                by_line
+            )
             ridge = max(noise, 1e-13 * gamma[line_atoms].sum(axis=1).max())  # above the product's rounding
             whitener = np.linalg.inv(np.linalg.cholesky(covariance + ridge * np.eye(len(matrix))))
             back = whitener.conj().swapaxes(1, 2)
@@ -166,7 +169,7 @@ class _TaskModel:
             whitened_energy += row_energies(back @ whitened_y).sum()
             trace += row_energies(whitener).sum()
         next_noise = max(noise * math.sqrt(whitened_energy / (n_columns * trace)), self._task.noise_floor)
-        return _Posterior(mean, variance, next_noise, statistics)
+        return _Posterior(mean, next_noise, statistics)
 
 
 def _row_products(a: Array, b: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import product
+from typing import Self
 
 import numpy as np
 
@@ -29,6 +30,8 @@ class MultiTaskCS:
     noise_shape : float
         The shape of the Gamma prior on the noise precision: the larger, the firmer the guess.
         A given `noise_variance` takes the place of both, as a guess that cannot move.
+    noise_rate : float, optional
+        That prior's rate, in the units of your noise variance. It takes the place of `noise_share`.
     max_iter : int
     tolerance : float
         Stop when no move raises the log evidence by this much.
@@ -40,14 +43,27 @@ class MultiTaskCS:
 
     noise_share: float = 0.01
     noise_shape: float = 10.0
+    noise_rate: float | None = None
     max_iter: int = 50_000
     tolerance: float = 1e-3
 
     def __post_init__(self) -> None:
         check_number("noise_share", self.noise_share)
         check_number("noise_shape", self.noise_shape)
+        if self.noise_rate is not None:
+            check_number("noise_rate", self.noise_rate)
         check_count("max_iter", self.max_iter)
         check_number("tolerance", self.tolerance)
+
+    @classmethod
+    def as_published(cls) -> Self:
+        """The prior of its authors' scripts, a = 1000 and b = 1, which all but fixes the noise at 0.001."""
+        return cls(noise_shape=1000.0, noise_rate=1.0)
+
+    def _guess(self, task: Task) -> float:
+        if self.noise_rate is None:
+            return self.noise_share * task.power
+        return self.noise_rate / self.noise_shape / task.y_scale**2
 
     def solve(self, problem: Problem, rng: np.random.Generator, progress: Progress) -> Estimate:
         """See `Method`."""
@@ -55,7 +71,7 @@ class MultiTaskCS:
         prior_count = (
             _CERTAIN * max(task.y.size for task in tasks) if is_told else self.noise_shape / problem.half
         )
-        guesses = [max(t.noise_variance or self.noise_share * t.power, _LEAST_NOISE * t.power) for t in tasks]
+        guesses = [max(t.noise_variance or self._guess(t), _LEAST_NOISE * t.power) for t in tasks]
         counts = np.array([[task.y.shape[1]] for task in tasks], float)
         sizes = np.array([[task.y.size + prior_count] for task in tasks])
         factors = [_Factors(task, prior_count * guess) for task, guess in zip(tasks, guesses, strict=True)]
@@ -83,7 +99,6 @@ class MultiTaskCS:
         pairs = list(zip(variances, fits, strict=True))
         return Estimate(
             coef=np.hstack([d[:, None] * fit.correlation for d, fit in pairs]),
-            std=np.sqrt(problem.per_column([fit.posterior_variance(d) for d, fit in pairs])),
             noise_variance=noise,
             converged=converged,
             n_iter=len(gains),

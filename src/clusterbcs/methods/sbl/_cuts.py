@@ -65,6 +65,7 @@ def cut_graph(
     z: Array,
     weight: float,
     on_log: bool,
+    tolerance: float,
     starts: Array,
     neighbours: Array,
     opposite: Array,
@@ -79,6 +80,7 @@ def cut_graph(
 
     A piece is a range of `order`, and `piece` holds the start of each atom's range. `flow` is the force
     along each edge. Any start within +-weight will do, and the last update's flow is a good one.
+    An imbalance below `tolerance` times the weight is left alone.
     """
     n = len(gamma)
     excess, distance, queue = np.empty(n), np.empty(n, np.int64), np.empty(n, np.int64)
@@ -94,7 +96,7 @@ def cut_graph(
                     total_force += flow[edge]
         level = _flat_level(total_b, total_z, total_force, on_log)
         unit = 1.0 if on_log else 1 / level
-        slack = _ROUNDING * (weight + unit * total_z * level)
+        slack = _ROUNDING * (weight + unit * total_z * level) + tolerance * weight
         for k in range(start, stop):
             i = order[k]
             gamma[i], excess[i] = level, unit * (b[i] / level - z[i] * level)
@@ -124,7 +126,7 @@ def cut_graph(
             for k in range(reached - 1, -1, -1):
                 i = queue[k]
                 for edge in range(starts[i], starts[i + 1]):
-                    if excess[i] <= 0:
+                    if excess[i] <= tolerance * weight:
                         break
                     j = neighbours[edge]
                     if piece[j] == start and 0 <= distance[j] < distance[i] and flow[edge] < weight:

@@ -1,6 +1,7 @@
 """The outer loop that the whole family shares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from .evidence import Evidence, Point
 from .updates import Update
 
 _MOST_MOMENTUM = 0.9
+_HASTE = 30.0  # times the tolerance, for a rough update
 _LEAST_VARIANCE = 1e-24  # the coefficients' mean power is near 1
 
 
@@ -21,6 +23,7 @@ class Descent:
     point: Point
     costs: Array
     converged: bool
+    details: dict[str, Any] = field(default_factory=dict)
 
     def estimate(self, evidence: Evidence) -> Estimate:
         """The posterior at the last point."""
@@ -29,6 +32,7 @@ class Descent:
             converged=self.converged,
             n_iter=len(self.costs),
             history={"objective": self.costs},
+            details=self.details,
         )
 
 
@@ -40,7 +44,7 @@ def descend(
     Each update is carried further along its last move, in logarithms. A step that then raises the cost is
     replaced by the plain update, which cannot. The last step is always plain, so flat runs stay flat.
     """
-    enough = tolerance * evidence.size
+    enough = tolerance * evidence.size * (_HASTE if update.is_rough else 1)
     costs, streak, was_slow, converged = [update.cost(point)], 0, False, False
     variances, noise = point.variances, point.noise
     while not converged and len(costs) <= max_iter:
@@ -49,14 +53,17 @@ def descend(
         is_plain = streak == 0 or len(costs) == max_iter
         if not is_plain:
             momentum = min(streak / (streak + 3), _MOST_MOMENTUM)
-            further_noise = np.maximum(noise * (noise / last_noise) ** momentum, evidence.least_noise)
+            further_noise = np.maximum(noise * (noise / last_noise) ** momentum, evidence.least_after(noise))
             moved = evidence.at(variances * (variances / last_variances) ** momentum, further_noise, point)
             cost = update.cost(moved)
         if is_plain or not cost <= costs[-1]:
             moved = evidence.at(variances, noise, point)
             cost, streak = update.cost(moved), 0
         is_slow = costs[-1] - cost <= enough
-        converged, streak = is_slow and was_slow and is_plain, 0 if is_slow and not is_plain else streak + 1
+        converged, streak = (
+            is_slow and (was_slow or update.is_rough) and is_plain,
+            0 if is_slow and not is_plain else streak + 1,
+        )
         point, was_slow = moved, is_slow
         costs.append(cost)
         progress((len(costs) - 1) / max_iter)

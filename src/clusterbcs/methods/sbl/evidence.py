@@ -6,12 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from ...gaussian import Fit, per_atom_step
+from ...gaussian import Fit, dense_step, per_atom_step
 from ...model.checks import Array
 from ...model.estimate import Estimate
+from ...model.krylov import at_most_square
 from ...model.problem import Problem
+from .referee import Referee
 
 _STARTING_NOISE = 0.01  # of the measurements' power
+_MOST_POWER = 1.5  # in the variances, as a multiple of the referee's
+_OVERFITTING = 3.0  # a learned variance takes up this many degrees of freedom more than a known one, at most
 _ANCHOR = 1e-9  # holds a variance that the data say nothing about where it is
 
 
@@ -52,6 +56,11 @@ class Point:
         return np.asarray(self.counts * [fit.trace for fit in self.fits])
 
     @property
+    def spare(self) -> Array:
+        """Each task's residual degrees of freedom, as a share of its rows."""
+        return np.asarray(self.noise * [fit.trace / len(fit.whitened) for fit in self.fits])
+
+    @property
     def second_moment(self) -> Array:
         """Each atom's posterior ``E|w|^2``, summed over columns: (9) of the slides."""
         spread = self.counts @ [fit.posterior_variance(self.variances) for fit in self.fits]
@@ -66,20 +75,37 @@ class Evidence:
     """A problem's marginal likelihood under one variance an atom, which all columns share.
 
     `size` counts the measurements that the variances can explain, and sets the scale of the cost.
+    A `referee` holds the noise up. Without one, as in the baselines, a matrix always gets the exact step.
     """
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
-        self.problem = problem
-        self._steps = [per_atom_step(task.sensing, rng) for task in problem.tasks]
-        self._counts = np.array([task.y.shape[1] for task in problem.tasks], float)
-        self._measured = [_at_most_square(task.y) for task in problem.tasks]
-        self.size = sum(min(task.sensing.shape) * task.y.shape[1] for task in problem.tasks)
-        self._learns_noise = problem.tasks[0].noise_variance is None
-        self.least_noise = np.array([task.noise_variance or task.noise_floor for task in problem.tasks])
+    def __init__(self, problem: Problem, rng: np.random.Generator, referee: Referee | None = None) -> None:
+        self.problem, self.referee, tasks = problem, referee, problem.tasks
+        self._steps = [
+            dense_step(task.sensing)
+            if task.sensing.is_dense and not referee
+            else per_atom_step(task.sensing, problem.structure, problem.is_complex, rng)
+            for task in tasks
+        ]
+        self._counts = np.array([task.y.shape[1] for task in tasks], float)
+        self._measured = [
+            task.y if step.least_noise else at_most_square(task.y)
+            for task, step in zip(tasks, self._steps, strict=True)
+        ]
+        self.size = sum(min(task.sensing.shape) * task.y.shape[1] for task in tasks)
+        self._learns_noise = tasks[0].noise_variance is None
+        self.least_noise = np.array([task.noise_variance or task.noise_floor for task in tasks])
+        self._sound_noise = self.least_noise
+        if referee and self._learns_noise:
+            unpredicted = (referee.posterior.prediction_error or 0) * np.array([task.power for task in tasks])
+            solvable = unpredicted * [step.least_noise for step in self._steps]
+            self.least_noise = np.maximum(self.least_noise, solvable)
+            self._sound_noise = np.maximum(self.least_noise, referee.noise)
 
-    def start(self, variances: Array | None = None) -> Point:
+    def start(self, variances: Array | None = None, noise_share: float = _STARTING_NOISE) -> Point:
         """Equal variances that account for the measured power, and a little noise."""
-        guess = _STARTING_NOISE * np.array([task.power for task in self.problem.tasks])
+        guess = np.maximum(
+            noise_share * np.array([task.power for task in self.problem.tasks]), self._sound_noise
+        )
         variances = np.ones(self.problem.n_atoms) if variances is None else variances
         return self.at(variances, guess if self._learns_noise else self.least_noise)
 
@@ -98,11 +124,20 @@ class Evidence:
         return Point(variances, noise, fits, self._counts, near.log_det + rise / 2)
 
     def next_noise(self, point: Point) -> Array:
-        """The minimum of the same bound that gives the variances' update, so the cost cannot rise."""
+        """Towards the minimum of the same bound that gives the variances' update, so the cost cannot rise.
+
+        It stops at the referee's noise, unless the residual is far smaller than overfitting could make it.
+        """
         if not self._learns_noise:
             return point.noise
         ratio = [fit.whitened_energy for fit in point.fits] / point.noise_slope
-        return np.asarray(np.maximum(point.noise * np.sqrt(ratio), self.least_noise))
+        most = point.noise * np.minimum(ratio * (1 + _OVERFITTING * (1 / point.spare - 1)), 1)
+        held = np.maximum(np.minimum(self._sound_noise, most), self.least_noise)
+        return np.asarray(np.maximum(point.noise * np.sqrt(ratio), held))
+
+    def least_after(self, noise: Array) -> Array:
+        """How far momentum may carry the noise."""
+        return np.asarray(np.minimum(noise, self._sound_noise))
 
     def expected_noise(self, point: Point) -> Array:
         """The slower EM update: the posterior's mean of ``|y - A w|^2``."""
@@ -112,23 +147,28 @@ class Evidence:
         noise = point.noise + point.noise**2 * excess / [task.y.size for task in self.problem.tasks]
         return np.asarray(np.maximum(noise, self.least_noise))
 
+    def is_lost(self, point: Point) -> bool:
+        """Whether the referee finds the signal much better than this point does."""
+        if not self.referee or point.mean.shape != self.referee.posterior.coef.shape:
+            return True
+        return self.referee.is_far_from(point.mean)
+
     def posterior(self, point: Point) -> Estimate:
-        """The answer that belongs to a point's hyperparameters."""
+        """The answer that belongs to a point's hyperparameters. Without a referee, it takes them as known."""
         problem, variances = self.problem, point.variances
+        claimed = variances.sum() * self._counts.sum()
+        if self.referee and claimed > _MOST_POWER * self.referee.energy:  # the rest is fitted noise
+            variances = variances * _MOST_POWER * self.referee.energy / claimed
         fits = [
-            fit if y is task.y else step.solve(task.y, variances, noise)
+            fit if y is task.y and variances is point.variances else step.solve(task.y, variances, noise)
             for task, y, step, fit, noise in zip(
                 problem.tasks, self._measured, self._steps, point.fits, point.noise, strict=True
             )
         ]
-        return Estimate(
+        estimate = Estimate(
             coef=variances[:, None] * np.hstack([fit.correlation for fit in fits]),
             std=np.sqrt(problem.per_column([fit.posterior_variance(variances) for fit in fits])),
             noise_variance=point.noise,
             variances=problem.per_column([variances] * len(fits)),
         )
-
-
-def _at_most_square(y: Array) -> Array:
-    """The cost sees only Y Y^H, which K columns can carry however many snapshots there are."""
-    return y if y.shape[1] <= len(y) else np.asarray(np.linalg.qr(y.T, mode="r")).T.copy()
+        return self.referee.judged(estimate) if self.referee else estimate

@@ -1,19 +1,37 @@
 """The four methods, as options around one loop."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
 
+from ...gaussian import is_exact_affordable
 from ...model.checks import check_choice, check_count, check_number
 from ...model.estimate import Estimate
 from ...model.problem import Problem
 from ...runtime.progress import Progress
 from .descent import Descent, descend
-from .evidence import Evidence
+from .evidence import Evidence, Point
 from .penalties import AbsoluteDifferences, Penalty, SquaredDifferences
+from .referee import Referee
 from .updates import ExpectationUpdate, LassoUpdate, PenalisedUpdate, Update
 from .weight import candidates
+
+
+def _refereed(problem: Problem, rng: np.random.Generator, learn: Callable[[Evidence], Descent]) -> Estimate:
+    """The answer at the referee's noise level, unless that missed a signal which few atoms fit far better."""
+    referee = Referee.of(problem, rng)
+    held = learn(evidence := Evidence(problem, rng, referee))
+    if referee.is_lost and all(is_exact_affordable(task.sensing, 1) for task in problem.tasks):
+        free = learn(unheld := Evidence(problem, rng))
+        # Each atom that matters well below the referee's noise must pay for being chosen among all.
+        spare = unheld.at(free.point.variances, referee.noise / 100).spare
+        n_chosen = np.max((1 - spare) * [len(task.y) for task in problem.tasks])
+        if problem.half * (held.point.misfit - free.point.misfit) > n_chosen * np.log(problem.n_atoms):
+            return free.estimate(unheld)
+    return held.estimate(evidence)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,9 +60,12 @@ class SBL:
 
     def solve(self, problem: Problem, rng: np.random.Generator, progress: Progress) -> Estimate:
         """See `Method`."""
-        evidence, update = Evidence(problem, rng), ExpectationUpdate() if self.update == "em" else Update()
-        descent = descend(evidence, update, evidence.start(), self.max_iter, self.tolerance, progress)
-        return descent.estimate(evidence)
+        update = ExpectationUpdate() if self.update == "em" else Update()
+
+        def learn(evidence: Evidence) -> Descent:
+            return descend(evidence, update, evidence.start(), self.max_iter, self.tolerance, progress)
+
+        return _refereed(problem, rng, learn)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,10 +89,13 @@ class ReweightedL1:
 
     def solve(self, problem: Problem, rng: np.random.Generator, progress: Progress) -> Estimate:
         """See `Method`."""
-        evidence = Evidence(problem, rng)
-        update = LassoUpdate(evidence)
-        descent = descend(evidence, update, evidence.start(), self.max_iter, self.tolerance, progress)
-        return descent.estimate(evidence)
+
+        def learn(evidence: Evidence) -> Descent:
+            return descend(
+                evidence, LassoUpdate(evidence), evidence.start(), self.max_iter, self.tolerance, progress
+            )
+
+        return _refereed(problem, rng, learn)
 
 
 @dataclass(frozen=True)
@@ -97,27 +121,31 @@ class _Penalised:
         """See `Method`."""
         if self.weight == 0 or problem.adjacency.nnz == 0:
             return replace(self._unpenalised().solve(problem, rng, progress), details={"weight": 0.0})
-        evidence, penalty = Evidence(problem, rng), self._penalty(problem.adjacency, self.on == "log")
+        return _refereed(problem, rng, partial(self._learn, progress=progress))
+
+    def _learn(self, evidence: Evidence, progress: Progress) -> Descent:
+        problem, penalty = evidence.problem, self._penalty(evidence.problem.adjacency, self.on == "log")
         # The caller's variance is ours times exp(log_unit), in the geometric mean over tasks.
         log_unit = 2 * np.mean([np.log(task.coef_scale) for task in problem.tasks], axis=0)
         weight_unit = 1.0 if penalty.on_log else float(np.exp(-penalty.power * log_unit.mean()))
         gain = np.ones(problem.n_atoms) if self.weight is None else np.exp(log_unit.mean() - log_unit)
         start = evidence.start(gain)
 
-        def fit(weight: float, report: Progress) -> Descent:
-            update = PenalisedUpdate(penalty, weight, gain, self.update == "em")
-            return descend(evidence, update, start, self.max_iter, self.tolerance, report)
+        def fit(weight: float, point: Point, is_rough: bool, report: Progress) -> Descent:
+            update = PenalisedUpdate(penalty, weight, gain, self.update == "em", is_rough)
+            return descend(evidence, update, point, self.max_iter, self.tolerance, report)
 
         if self.weight is not None:
-            estimate = fit(self.weight / weight_unit, progress).estimate(evidence)
-            return replace(estimate, details={"weight": float(self.weight)})
-        tried = candidates(evidence, penalty, fit, progress)
+            return replace(
+                fit(self.weight / weight_unit, start, False, progress), details={"weight": float(self.weight)}
+            )
+        tried = candidates(evidence, penalty, fit, start, progress)
         details = {
             "weight": tried[0].weight * weight_unit,
             "weights_tried": np.array([candidate.weight for candidate in tried]) * weight_unit,
             "criterion": np.array([candidate.criterion - tried[0].criterion for candidate in tried]),
         }
-        return replace(tried[0].descent.estimate(evidence), details=details)
+        return replace(tried[0].descent, details=details)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from ...model.probes import unit_probes
 from ._cuts import cut_chain, cut_graph
 from ._newton import newton_step, solve_laplacian
 
+_ROUGH_CUT = 0.05  # of the weight
+
 
 class Penalty:
     """``weight * sum |x_i - x_j| ** power`` over a graph's edges, where x is gamma or log gamma."""
@@ -27,8 +29,8 @@ class Penalty:
         x = np.log(gamma) if self.on_log else gamma
         return float((abs(x[self.edges[0]] - x[self.edges[1]]) ** self.power).sum())
 
-    def minimise(self, b: Array, z: Array, weight: float, start: Array) -> Array:
-        """The gamma that minimises ``sum(b / gamma + z * gamma)`` plus the penalty."""
+    def minimise(self, b: Array, z: Array, weight: float, start: Array, is_rough: bool = False) -> Array:
+        """The gamma that minimises ``sum(b / gamma + z * gamma)`` plus the penalty, or nearly so."""
         raise NotImplementedError
 
     def freedom(self, gamma: Array, information: Array, weight: float) -> float:
@@ -42,18 +44,20 @@ class SquaredDifferences(Penalty):
     power = 2
     tolerance = 0.03  # Newton stops at a step that gains this share of the first step's gain
 
-    def minimise(self, b: Array, z: Array, weight: float, start: Array) -> Array:
+    def minimise(self, b: Array, z: Array, weight: float, start: Array, is_rough: bool = False) -> Array:
         gamma = start.copy()
         arguments = b, z, weight, self.on_log, self.starts, self.neighbours, gamma
         enough = self.tolerance * newton_step(*arguments)
-        for _ in range(100):
+        for _ in range(0 if is_rough else 100):
             if newton_step(*arguments) <= enough:
                 break
         return gamma
 
     def freedom(self, gamma: Array, information: Array, weight: float) -> float:
         curvature = information if self.on_log else information / gamma**2
-        probes = unit_probes(np.random.default_rng(0), (32, len(gamma)), False) * np.sqrt(curvature)
+        probes = unit_probes(
+            np.random.default_rng(0), (min(2**13 // len(gamma) + 1, 32), len(gamma)), False
+        ) * np.sqrt(curvature)
         solved = np.empty_like(probes)
         for probe, solution in zip(probes, solved, strict=True):
             solve_laplacian(curvature, 2 * weight, self.starts, self.neighbours, probe, solution)
@@ -72,7 +76,7 @@ class AbsoluteDifferences(Penalty):
         self._opposite = np.argsort(self.neighbours, kind="stable")
         self._unit_flow = np.zeros(len(self.neighbours))
 
-    def minimise(self, b: Array, z: Array, weight: float, start: Array) -> Array:
+    def minimise(self, b: Array, z: Array, weight: float, start: Array, is_rough: bool = False) -> Array:
         n, gamma = len(start), np.empty_like(start)
         if self._is_chain:
             cut_chain(b, z, weight, self.on_log, gamma)
@@ -82,7 +86,17 @@ class AbsoluteDifferences(Penalty):
         pending[0, 1], count = n, 1
         while count:
             count = cut_graph(
-                b / weight, z / weight, 1.0, self.on_log, *graph, order, piece, pending, count, gamma
+                b / weight,
+                z / weight,
+                1.0,
+                self.on_log,
+                _ROUGH_CUT * is_rough,
+                *graph,
+                order,
+                piece,
+                pending,
+                count,
+                gamma,
             )
         return gamma
 

@@ -15,6 +15,8 @@ _INNER_CHANGE = 0.01  # the inner loops stop once the variances move by less tha
 class Update:
     """Plain majorise-minimise: gamma = |mean| / sqrt(z)."""
 
+    is_rough = False  # whether it is only meant to compare weights
+
     def __call__(self, point: Point) -> Array:
         """The next variances."""
         b, z = point.anchored(point.energy, point.slope)
@@ -60,6 +62,7 @@ class PenalisedUpdate(Update):
     weight: float
     gain: Array
     by_expectation: bool
+    is_rough: bool = False
 
     def __call__(self, point: Point) -> Array:
         if not self.by_expectation:
@@ -77,7 +80,9 @@ class PenalisedUpdate(Update):
 
     def _minimise(self, b: Array, z: Array, start: Array) -> Array:
         gain = self.gain
-        return np.asarray(gain * self.penalty.minimise(b / gain, z * gain, self.weight, start / gain))
+        return np.asarray(
+            gain * self.penalty.minimise(b / gain, z * gain, self.weight, start / gain, self.is_rough)
+        )
 
 
 def _has_settled(variances: Array, before: Array) -> bool:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...runtime.progress import Progress
+from ...runtime.progress import Progress, silent
 from .descent import Descent
 from .evidence import Evidence, Point
 from .penalties import Penalty
 
 _RATIO = 3.0  # rung n of the ladder is the weight 3^n
-_FIRST_RUNGS = (0, 1, -1, -2)  # all are fitted: near the fewest measurements, only one may find the signal
+_FIRST_RUNGS = (-1, 0, 1, -2)  # near the fewest measurements, only one of these may find the signal
 _MOST_FITS = 8
 
 
@@ -33,24 +33,36 @@ def information_criterion(evidence: Evidence, penalty: Penalty, weight: float, p
 
 
 def candidates(
-    evidence: Evidence, penalty: Penalty, fit: Callable[[float, Progress], Descent], progress: Progress
+    evidence: Evidence,
+    penalty: Penalty,
+    fit: Callable[[float, Point, bool, Progress], Descent],
+    start: Point,
+    progress: Progress,
 ) -> list[Candidate]:
-    """Fit a ladder of weights, extended for as long as the best is at an end. The best comes first."""
+    """Climb a ladder of weights with rough fits, and finish the best, which comes first."""
     tried: dict[int, Candidate] = {}
-    waiting, best = list(_FIRST_RUNGS), _FIRST_RUNGS[0]
+
+    def attempt(rung: int, point: Point) -> Candidate:
+        descent = fit(
+            _RATIO**rung, point, True, lambda share: progress(min((len(tried) + share) / _MOST_FITS, 1))
+        )
+        return Candidate(
+            _RATIO**rung, descent, information_criterion(evidence, penalty, _RATIO**rung, descent.point)
+        )
+
     # An atom's pull on its variance starts near K / M, and under a larger weight it may never get away.
     weakest = round(math.log(evidence.size / evidence.problem.n_atoms / 2, _RATIO))
-    if weakest < min(waiting):
-        waiting.append(weakest)
-    while waiting:
-        rung = waiting.pop(0)
-        weight = _RATIO**rung
-        descent = fit(weight, lambda share: progress((len(tried) + share) / _MOST_FITS))
-        criterion = information_criterion(evidence, penalty, weight, descent.point)
-        tried[rung] = Candidate(weight, descent, criterion)
+    cold, best = [*_FIRST_RUNGS, *[weakest] * (weakest < min(_FIRST_RUNGS))], _FIRST_RUNGS[0]
+    while len(tried) < _MOST_FITS:
+        # A fit that has missed the signal is no place to start from.
+        is_lost = not tried or evidence.is_lost(tried[best].descent.point)
+        fresh = [rung for rung in cold if rung not in tried and is_lost]
+        if not (waiting := fresh or [rung for rung in (best + 1, best - 1) if rung not in tried]):
+            break
+        rung = waiting[0]
+        tried[rung] = attempt(rung, start if fresh else tried[best].descent.point)
         # A gain below one unit is no evidence, and taking it would let rounding steer the choice.
-        if criterion < tried[best].criterion - 1:
+        if tried[rung].criterion < tried[best].criterion - 1:
             best = rung
-        if not waiting and len(tried) < _MOST_FITS:
-            waiting = [rung for rung in (best - 1, best + 1) if rung not in tried]
-    return [tried.pop(best), *tried.values()]
+    rough = tried.pop(best)
+    return [rough._replace(descent=fit(rough.weight, rough.descent.point, False, silent)), *tried.values()]
