@@ -26,10 +26,9 @@ def _refereed(problem: Problem, rng: np.random.Generator, learn: Callable[[Evide
     held = learn(evidence := Evidence(problem, rng, referee))
     if referee.is_lost and all(is_exact_affordable(task.sensing, 1) for task in problem.tasks):
         free = learn(unheld := Evidence(problem, rng))
-        # Each atom that matters well below the referee's noise must pay for being chosen among all.
-        spare = unheld.at(free.point.variances, referee.noise / 100).spare
-        n_chosen = np.max((1 - spare) * [len(task.y) for task in problem.tasks])
-        if problem.half * (held.point.misfit - free.point.misfit) > n_chosen * np.log(problem.n_atoms):
+        # Each atom that the data determine must pay for being chosen among all.
+        n_chosen = np.sum(free.point.variances * free.point.slope > free.point.counts.sum() / 2)
+        if problem.half * (held.point.misfit - free.point.misfit) > (n_chosen + 1) * np.log(problem.n_atoms):
             return free.estimate(unheld)
     return held.estimate(evidence)
 
