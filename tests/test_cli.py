@@ -10,6 +10,7 @@ from pathlib import Path
 import matio
 import numpy as np
 import pytest
+import rooms
 import scipy.io
 import soundfile
 from helpers import nmse, normal, unit_columns
@@ -75,7 +76,7 @@ def test_every_format_through_every_command(run, suffix):
     assert nmse(cb.load("r.npz").coef, W) < 1e-4
     run(f"isar echoes.{suffix} --method sbl --max-iter 3 --out r.mat")
     exact = np.fft.fftshift(np.fft.fft(ECHOES, norm="ortho"), axes=1)
-    np.testing.assert_allclose(cb.load("r.mat").details["range_doppler"], exact, atol=1e-12)
+    np.testing.assert_allclose(cb.load("r.mat").range_doppler, exact, atol=1e-12)
     assert " 25.0 " in run(f"doa data.{suffix} --positions at.{suffix} --wavelength 1")
 
 
@@ -133,6 +134,7 @@ COMMANDS = ["recover {}", "isar {}", "doa {} --positions line.csv --wavelength 1
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("suffix", ["npy", "npz", "4.mat", "7.mat", "73.mat"])
 def test_missing_truncated_and_wrong_type_files(run, command, suffix):
+    soundfile.write("x.wav", np.zeros((10, 6)), 8000)
     name = f"input.{suffix}"
     line = f"{command.format(name)} --out r.npz"
     assert f"{name} does not exist" in run(line, 2)
@@ -211,3 +213,31 @@ def test_a_closed_pipe_does_not_lose_the_result():
     )
     os.close(writer)
     assert nmse(cb.load("r.npz").coef, W) < 1e-3
+
+
+def test_channels_pick_the_microphones_and_a_block_gives_tracks(run):
+    rng, ring = np.random.default_rng(0), rooms.ARRAYS["4 microphones"]
+    heard = rooms.in_the_open([rooms.speech(rng, 32000)], ring, [130]) + 0.03 * normal(rng, (4, 32000))
+    soundfile.write("six.wav", 0.05 * np.vstack([normal(rng, 32000), heard, np.zeros(32000)]).T, rooms.RATE)
+    np.savetxt("mics.csv", 1000 * ring[:, ::-1], delimiter=",", header="y_mm,x_mm", comments="")
+    assert "--channels" in run("doa six.wav --positions mics.csv", 2)
+    run("doa six.wav --positions mics.csv --channels 1:5 --block 1 --out r.mat --plot r.png")
+    np.testing.assert_allclose(cb.load("r.mat").tracks[..., 0], [[130, 130]], atol=1)
+    np.savetxt("mics.csv", 1000 * ring, delimiter=",")
+    assert "in metres" in run("doa six.wav --positions mics.csv --channels 1:5", 2)
+
+
+def test_a_missing_option_is_named(capsys):
+    with pytest.raises(SystemExit) as stop:
+        main(["doa", "sound.wav"])
+    assert stop.value.code == 2
+    assert "--positions" in capsys.readouterr().err
+
+
+def test_telemetry(run):
+    seconds = np.arange(600) / 250
+    beats = np.exp(-(((seconds[:, None] % 0.6 - [0.2, 0.3]) / 0.03) ** 2))
+    np.savetxt("ecg.csv", np.c_[seconds, beats], delimiter=",", header="t,II,V5", comments="")
+    assert "600 samples of 2 channel" in run("telemetry ecg.csv --keep 0.4 --out r.npz --plot r.png")
+    assert nmse(cb.load("r.npz").signal, beats) < 1e-3
+    assert "from 0 to 1" in run("telemetry ecg.csv --channels 2", 2)

@@ -84,7 +84,7 @@ def test_complex_text(tmp_path, text):
         ("0,1,2\n0.5,0.6,0.7\n", "--skip-rows 1"),
         ("x,y,z\n1.0,2,\n4,5,\n", "line 2, the value under 'z' is missing"),
         ("only words\n", "no numbers"),
-        ("\0\1\2", "not UTF-8 text"),
+        ("\0\1\2", "not text"),
     ],
 )
 def test_doubtful_text_is_refused_with_its_line(tmp_path, text, message):

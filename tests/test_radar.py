@@ -137,7 +137,7 @@ def test_alignment_takes_out_a_range_walk(band):
 def test_it_saves_and_compares(tmp_path, result):
     result.save(tmp_path / "r.npz")
     loaded = cb.load(tmp_path / "r.npz")
-    np.testing.assert_equal((loaded.image, loaded.details["has_pulse"]), (result.image, ~LOST))
+    np.testing.assert_equal((loaded.image, loaded.has_pulse), (result.image, ~LOST))
     titles = [ax.get_title() for ax in result.compare(plots.panels(4), full_image(ECHOES))]
     assert titles == ["full aperture", "range-Doppler", "auto", "support probability"]
 

@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 import clusterbcs as cb
 from clusterbcs import plots
+from clusterbcs.applications.radar import simulate_aircraft
 
 
 @pytest.fixture(scope="module")
@@ -93,3 +94,56 @@ def test_draws_go_to_arviz(result):
     np.testing.assert_allclose(summary["mean"].astype(float), [1, 0, -1], atol=0.05)
     with pytest.raises(ValueError, match="keep_draws"):
         dataclasses.replace(result, details={}).to_arviz()
+
+
+def test_a_flat_result_is_a_column_in_matlab(tmp_path, result):
+    result.save(tmp_path / "r.mat")
+    assert scipy.io.loadmat(tmp_path / "r.mat")["coef"].shape == (15, 1)
+
+
+def each_kind():
+    rng, line = np.random.default_rng(0), np.arange(6) / 2
+    track = np.c_[np.linspace(-3, 3, 12), np.full(12, -20), np.zeros(12)]
+    frequencies = np.linspace(1e9, 1.3e9, 10)
+    samples = np.exp(-4j * np.pi * np.outer(frequencies, np.linalg.norm(track, axis=1)) / 299_792_458)
+    snapshots = np.exp(2j * line)[:, None] * normal(rng, 20, True) + 0.01 * normal(rng, (6, 20), True)
+    return {
+        "recover": lambda: cb.recover(np.eye(4), np.arange(4.0)),
+        "isar": lambda: cb.isar(simulate_aircraft(2, side=24), missing_pulses=[2, 5]),
+        "sar": lambda: cb.sar(samples, frequencies, track, region=((-1, 1), (-1, 1), 0)),
+        "doa": lambda: cb.doa(snapshots, line, wavelength=1),
+        "no sources": lambda: cb.doa(normal(rng, (6, 20), True), line, wavelength=1),
+        "telemetry": lambda: cb.telemetry(np.sin(np.arange(300) / 9), window=64),
+    }
+
+
+@pytest.mark.filterwarnings("ignore::clusterbcs.ConvergenceWarning")
+@pytest.mark.parametrize("kind", each_kind())
+def test_every_result_saves_loads_prints_and_plots(tmp_path, kind):
+    found = each_kind()[kind]()
+    for suffix in ("npz", "mat"):
+        found.save(tmp_path / f"r.{suffix}")
+        loaded = cb.load(tmp_path / f"r.{suffix}")
+        assert type(loaded) is type(found)
+        np.testing.assert_equal(*(dataclasses.asdict(each) for each in (loaded, found)))
+        assert str(loaded) == found.summary()
+    loaded.plot(ax := Figure().add_subplot())
+    assert ax.has_data()
+    loaded.save_picture(tmp_path / "r.png")
+    assert (tmp_path / "r.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".mat"])
+def test_images_and_sources_of_the_first_release_open_whole(tmp_path, suffix):
+    paths = [Path(__file__).parent / "data" / f"format-1-{kind}{suffix}" for kind in ("isar", "doa")]
+    image, sources = map(cb.load, paths)
+    assert (type(image).__name__, type(sources).__name__) == ("RadarImage", "Sources")
+    np.testing.assert_allclose(sources.azimuth, [25], atol=0.1)
+    for loaded, path in zip((image, sources), paths, strict=True):
+        values = vars(loaded) | {f"grid_{name}": cells for name, cells in sources.axes.items()}
+        arrays = {name: each for name, each in np.load(path.with_suffix(".npz")).items() if each.ndim}
+        shared = arrays.keys() & values.keys()
+        assert len(shared) >= 7
+        np.testing.assert_equal(*({name: each[name] for name in shared} for each in (values, arrays)))
+        assert str(loaded)
+        loaded.save_picture(tmp_path / "r.png")

@@ -10,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_limits
 
 import clusterbcs as cb
 from clusterbcs.experiments.signals import clustered
+from clusterbcs.runtime import threads
 from clusterbcs.runtime.threads import in_threads, own_threads
 
 SOLVE = """
@@ -62,12 +63,60 @@ def test_threads_keep_order_nest_and_pass_errors_on():
             in_threads(lambda item: 1 / item, [1, 2, 0, 3])
 
 
-def test_solves_from_several_threads_agree_and_give_blas_its_threads_back():
+def test_solves_from_several_threads_agree():
     trial = clustered(np.random.default_rng(0), 60)
-    with threadpool_limits(2), ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(3) as pool:
         coefs = list(pool.map(lambda _: cb.recover(trial.A, trial.y).coef, range(6)))
-        assert {blas["num_threads"] for blas in threadpool_info() if blas["user_api"] == "blas"} == {2}
     assert all(np.array_equal(coef, coefs[0]) for coef in coefs)
+
+
+OVERLAP = """
+from concurrent.futures import ThreadPoolExecutor
+from threadpoolctl import threadpool_info
+from clusterbcs.runtime.threads import own_threads
+
+def counts():
+    return {blas["num_threads"] for blas in threadpool_info() if blas["user_api"] == "blas"}
+
+before, first, second = counts(), own_threads(), own_threads()
+with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+    one.submit(first.__enter__).result()
+    other.submit(second.__enter__).result()
+    one.submit(first.__exit__, None, None, None).result()
+    assert counts() == {1}
+    other.submit(second.__exit__, None, None, None).result()
+assert counts() == before, counts()
+"""
+
+
+def test_blas_gets_its_threads_back_from_whichever_solve_ends_last():
+    subprocess.run([sys.executable, "-c", OVERLAP], env=os.environ | {"OMP_NUM_THREADS": "2"}, check=True)
+
+
+def test_omp_num_threads_rules_where_no_blas_is_known(monkeypatch):
+    monkeypatch.setattr(threads, "_BLAS", [])
+    monkeypatch.setenv("OMP_NUM_THREADS", "37")
+    with own_threads():
+        assert threads.thread_count() == 37
+
+
+KERNEL = "from clusterbcs.methods.sbl._cuts import _flat_level; print(_flat_level(16.0, 1.0, 0.0, False))"
+NO_SPACE = "import numba.core.caching as c; c.IndexDataCacheFile.save = lambda *_: open('/', 'w'); "
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("length", [0, 40])
+def test_a_damaged_cache_or_a_failed_write_only_compiles_again(tmp_path, suffix, length):
+    def compiles(script):
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
+        assert done.stdout == "4.0\n", done.stderr
+        return "compiling" in done.stderr
+
+    assert compiles(KERNEL)
+    (path,) = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(path.read_bytes()[:length])
+    assert [compiles(NO_SPACE + KERNEL), compiles(KERNEL), compiles(KERNEL)] == [True, True, False]
 
 
 @pytest.mark.parametrize("method", ["auto", "gibbs", "tv"])

@@ -117,7 +117,7 @@ def test_it_draws_saves_and_describes_itself(found, tmp_path):
     assert (axes[0].get_xlabel(), axes[0].get_ylabel()) == ("x (m)", "y (m)")
     assert "brightest at (x, y)" in found.summary()
     found.save(tmp_path / "image.mat")
-    np.testing.assert_array_equal(cb.load(tmp_path / "image.mat").details["filled"], found.filled)
+    np.testing.assert_array_equal(cb.load(tmp_path / "image.mat").filled, found.filled)
 
 
 @pytest.mark.parametrize("thickness", [0.2, np.inf])
@@ -208,9 +208,9 @@ def test_the_command_joins_phase_histories(tmp_path, capsys):
         )
     printed, saved = capsys.readouterr().out, cb.load(tmp_path / "image.npz")
     assert "19 of 32 pulses" in printed
-    assert nmse(saved.details["filled"], samples) < 0.02
+    assert nmse(saved.filled, samples) < 0.02
     peak = np.unravel_index(abs(saved.image).argmax(), saved.image.shape)
-    assert [axis[index] for axis, index in zip(saved.details["axes"], peak, strict=True)] == pytest.approx(
+    assert [axis[index] for axis, index in zip(saved.axes, peak, strict=True)] == pytest.approx(
         [3, -5], abs=0.7
     )
     with pytest.raises(SystemExit, match="2"):

@@ -15,7 +15,8 @@ _EXPORTS = {
     "model.problem": ["Problem"],
     "model.faults": ["Faults"],
     "model.estimate": ["Estimate", "Method"],
-    "model.result": ["Result", "ConvergenceWarning", "load"],
+    "model.result": ["Result", "ConvergenceWarning"],
+    "loading": ["load"],
     "methods.auto": ["Auto", "Moments", "Prior", "Setting", "Summary"],
     "methods.gibbs": ["Gibbs"],
     "methods.sbl": ["SBL", "ReweightedL1", "Tikhonov", "TotalVariation"],
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from .applications.radar import sar as sar
     from .batch import recover_many as recover_many
     from .experiments.runner import monte_carlo as monte_carlo
+    from .loading import load as load
     from .methods.auto import Auto as Auto
     from .methods.auto import Moments as Moments
     from .methods.auto import Prior as Prior
@@ -72,7 +74,6 @@ if TYPE_CHECKING:
     from .model.problem import Problem as Problem
     from .model.result import ConvergenceWarning as ConvergenceWarning
     from .model.result import Result as Result
-    from .model.result import load as load
     from .model.structure import Chain as Chain
     from .model.structure import Graph as Graph
     from .model.structure import Grid as Grid

@@ -2,7 +2,8 @@
 
 import math
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures.process import BrokenProcessPool
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +22,7 @@ from .runtime.progress import Progress, reporting
 from .runtime.threads import chunks, own_threads
 
 _CHUNK = 64  # items that share one trip of A to a worker
+_WAVE = 4  # chunks for each worker, after which their results are safe here
 
 
 def recover_many(
@@ -79,7 +81,7 @@ def recover_many(
     check_count("seed", seed, least=0)
     if n_jobs is not None and n_jobs != -1:
         check_count("n_jobs (or -1)", n_jobs)
-    n_rows = sensings[0].shape[0]
+    n_rows = (A if isinstance(design.sensing, Sensing) and hasattr(A, "shape") else sensings[0]).shape[0]
     if isinstance(ys, np.ndarray) and ys.ndim == 2 and ys.shape[0] == n_rows != ys.shape[1]:
         raise ValueError(f"ys has shape {ys.shape}, but each row is an item of {n_rows} values; transpose ys")
     items = list(ys)
@@ -92,12 +94,25 @@ def recover_many(
             outcomes += solve([items[len(outcomes)]])
         rest = items[len(outcomes) :]
         size = min(_CHUNK, math.ceil((len(rest) + 1) / (8 * effective_n_jobs(n_jobs))))
-        # Memory-mapped arrays would arrive read-only, a type that Numba would compile for again.
-        spread = Parallel(n_jobs, return_as="generator", max_nbytes=None, batch_size=1)
-        for chunk in spread(delayed(solve)(rest[start:stop]) for start, stop in chunks(len(rest), size)):
-            outcomes += chunk
+        parts = [rest[start:stop] for start, stop in chunks(len(rest), size)]
+        n_workers = effective_n_jobs(n_jobs)
+        for start, stop in chunks(len(parts), _WAVE * n_workers if n_workers > 1 else 1):
+            outcomes += _spread(solve, parts[start:stop], n_jobs)
             report(len(outcomes) / len(items))
     return _results(outcomes)
+
+
+def _spread(solve: Callable[[list[Any]], list[Any]], parts: list[list[Any]], n_jobs: int | None) -> list[Any]:
+    """If a worker dies, the items are tried again in halves, down to the one that kills it."""
+    try:
+        # Memory-mapped arrays would arrive read-only, a type that Numba would compile for again.
+        done = Parallel(n_jobs, max_nbytes=None, batch_size=1)(map(delayed(solve), parts))
+    except BrokenProcessPool:
+        parts = parts if len(parts) > 1 else [[item] for item in parts[0]]
+        if len(parts) == 1:
+            return [RuntimeError("its worker process was killed, perhaps for want of memory")]
+        done = [_spread(solve, half, n_jobs) for half in (parts[: len(parts) // 2], parts[len(parts) // 2 :])]
+    return [outcome for part in done for outcome in part]
 
 
 def _solve_each(design: Design, ys: list[Any], **arguments: Any) -> list[Result | Exception]:

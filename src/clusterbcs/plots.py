@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from numpy.typing import NDArray
 
+from .decibels import decibels
 from .files import atomic
 
 Array = NDArray[Any]
@@ -40,9 +41,9 @@ def save(ax: Axes, path: Path, title: str | None = None) -> None:
         figure.savefig(temporary, dpi=100)
 
 
-def decibels(power: Array, floor: float, peak: float | None = None) -> Array:
-    """Relative to `peak`, or to the largest value, and no lower than `floor`."""
-    return np.asarray(10 * np.log10(np.maximum(power / (peak or power.max() or 1.0), 10 ** (floor / 10))))
+def below_peak(power: Array, floor: float, peak: float | None = None) -> Array:
+    """Decibels relative to `peak`, or to the largest value, and no lower than `floor`."""
+    return np.asarray(np.maximum(decibels(power / (peak or power.max() or 1.0)), floor))
 
 
 def draw_chain(ax: Axes, coef: Array, std: Array | None, probability: Array | None) -> None:
@@ -70,7 +71,7 @@ def draw_power(
 ) -> None:
     """An image in decibels. Of more than two dimensions, it shows the maximum along the others."""
     plane = power.max(axis=tuple(range(2, power.ndim)))
-    image = _draw_image(ax, decibels(plane, -span, peak), axes, cmap="inferno", vmin=-span, vmax=0)
+    image = _draw_image(ax, below_peak(plane, -span, peak), axes, cmap="inferno", vmin=-span, vmax=0)
     ax.figure.colorbar(image, ax=ax, label="dB")
 
 

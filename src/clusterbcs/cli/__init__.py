@@ -13,6 +13,7 @@ from .isar import isar
 from .recover import recover
 from .reproduce import reproduce
 from .sar import sar
+from .telemetry import telemetry
 
 app = typer.Typer(
     help="Recover signals whose non-zeros come in clusters, from few linear measurements.",
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (demo, recover, isar, sar, doa, reproduce):
+for command in (demo, recover, isar, sar, doa, telemetry, reproduce):
     app.command()(command)
 
 

@@ -18,6 +18,9 @@ def doa(
     positions: Annotated[Path, Option(help="A file with a row of 1 to 3 coordinates a sensor, in metres.")],
     variable: shared.Variable = None,
     positions_variable: shared.Variable = None,
+    sensors_in: Annotated[
+        str | None, Option(help="rows or columns, where the positions are in doubt.")
+    ] = None,
     wavelength: Annotated[float | None, Option(help="In metres, for complex snapshots.")] = None,
     snapshots: Annotated[
         int | None, Option(min=1, help="The data is a covariance, of so many snapshots.")
@@ -45,16 +48,18 @@ def doa(
     plot: shared.Plot = None,
 ) -> None:
     """Find the directions or places of the sources that an array of sensors hears."""
-    from ..files import AUDIO_SUFFIXES, AudioFile, TextLayout, read
+    from ..files import AUDIO_SUFFIXES, AudioFile, TextLayout, read, read_positions
 
     shared.check_outputs(out, plot, [recording, positions])
     layout, rows = TextLayout(decimal, skip_rows), shared.indices("--channels", channels)
-    sensors = _positions(read(positions, layout), positions_variable)
+    is_audio = recording.suffix.lower() in AUDIO_SUFFIXES
+    count = AudioFile(recording).shape[0] if is_audio else None
+    sensors = read_positions(positions, layout, positions_variable, len(rows) if rows else count, sensors_in)
     data: Any = recording
-    if recording.suffix.lower() in AUDIO_SUFFIXES:
+    if count:
         if wavelength or sample_rate:
             raise ValueError(f"{recording} has its own sample rate; leave out --wavelength and --sample-rate")
-        if (count := AudioFile(recording).shape[0]) != len(sensors) and rows is None:
+        if count != len(sensors) and rows is None:
             mend = "; choose among them with --channels" * (count > len(sensors))
             raise ValueError(
                 f"{recording} has {count} channels, but {positions} has {len(sensors)} sensors{mend}"
@@ -87,25 +92,7 @@ def doa(
         progress=shared.shows_progress(),
     )
     print(found)
-    if out:
-        found.save(out)
-        print(f"wrote {out}")
-    if plot:
-        from .. import plots
-
-        plots.save(found.plot(plots.panels(found.n_panels))[0], plot)
-        print(f"wrote {plot}")
-
-
-def _positions(contents: "Contents", name: str | None) -> Any:
-    fitting = [
-        name
-        for name, (array, *others) in contents.groups.items()
-        if not others and array.dtype.kind != "c" and array.ndim <= 2 and max(array.shape, default=0) > 1
-    ]
-    table = contents.choose(name, fitting, "the positions", "--positions-variable")[0]
-    # A table with more than three columns can only have a column for each sensor, as can a single row.
-    return table.T if table.ndim == 2 and (len(table) == 1 or len(table) <= 3 < table.shape[1]) else table
+    shared.write(found, out, plot)
 
 
 def _data(contents: "Contents", name: str | None, n_sensors: int | None, is_complex: bool) -> Any:

@@ -87,19 +87,10 @@ def image_stations(
     echoes = stations[0] if len(stations) == 1 else stations
     result = radar.isar(echoes, **selection, **options, seed=seed, progress=shared.shows_progress())
     print(result.summary())
-    shared.report(result)
     if reference is not None:
         filled = result.filled if isinstance(result.filled, list) else [result.filled]
         shared.report_trial(*trial_errors(stations, selection, filled))
-    if out:
-        result.save(out)
-        print(f"wrote {out}")
-    if plot:
-        from .. import plots
-
-        axes = plots.panels(2 + (reference is not None) + (result.support_probability is not None))
-        plots.save(result.compare(axes, reference, zoom=True)[0], plot)
-        print(f"wrote {plot}")
+    shared.write(result, out, plot, reference=reference, zoom=True)
 
 
 def _could_be_echoes(array: Any) -> bool:

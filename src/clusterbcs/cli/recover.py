@@ -58,12 +58,5 @@ def recover(
     print(f"read {'; '.join(tasks.origins)}")
     for a, y in zip(tasks.matrices, tasks.measurements, strict=True):
         print(f"task: {a.shape[0]} measurements of {a.shape[1]} atoms, {y.size // len(y)} snapshot(s)")
-    shared.report(result)
-    if out:
-        result.save(out)
-        print(f"wrote {out}")
-    if plot:
-        from .. import plots
-
-        plots.save(result.plot(plots.panels(1)[0]), plot)
-        print(f"wrote {plot}")
+    print(result.summary())
+    shared.write(result, out, plot)

@@ -80,19 +80,10 @@ def sar(
     )
     print(f"{len(samples)} frequencies, {is_used.any(axis=0).sum()} of {samples.shape[1]} pulses")
     print(result.summary())
-    shared.report(result)
     if (is_withheld := is_known & ~is_used).any():
         misses = (
             np.linalg.norm(each[is_withheld]) / np.linalg.norm(samples)
             for each in (result.filled - samples, samples)
         )
         shared.report_trial(*(float(miss) ** 2 for miss in misses))
-    if out:
-        result.save(out)
-        print(f"wrote {out}")
-    if plot:
-        from .. import plots
-
-        axes = plots.panels(2 + (result.support_probability is not None))
-        plots.save(result.compare(axes, zoom=region is None)[0], plot)
-        print(f"wrote {plot}")
+    shared.write(result, out, plot, zoom=region is None)

@@ -1,6 +1,5 @@
 """The options and the output that several commands have in common."""
 
-import math
 import sys
 from collections.abc import Iterable
 from dataclasses import replace
@@ -10,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 if TYPE_CHECKING:
-    from ..model.result import Result
+    from ..model.report import Report
 
 Out = Annotated[Path | None, Option(help="Save the result to this .npz or .mat file.")]
 Plot = Annotated[Path | None, Option(help="Save a picture to this .png, .pdf, .svg or .jpg file.")]
@@ -76,33 +75,19 @@ def indices(option: str, text: str | None) -> list[int] | None:
     return [index for pair in pairs for index in range(*pair)]
 
 
-def decibels(ratio: float) -> str:
-    """A ratio of powers, such as "-12.3 dB"."""
-    return f"{10 * math.log10(ratio) if ratio else -math.inf:.1f} dB"
-
-
-def report(result: "Result") -> None:
-    """Print what every result has to say."""
-    state = "converged" if result.converged else "did not converge"
-    print(f"{result.method}: {state}, {result.n_iter} iterations")
-    if "r_hat" in result.details:
-        print(f"R-hat of the coefficients: {result.details['r_hat']['coef']:.2f}")
-    if len(result.details.get("stuck_chains", ())):
-        print(
-            f"{len(result.details['stuck_chains'])} of {result.options['chains']} chains stuck, and left out"
-        )
-    if result.support_probability is not None:
-        print(f"active atoms: {(result.support_probability > 0.5).sum()} of {len(result.coef)}")
-    if result.noise_variance is not None:
-        print("noise deviation:", ", ".join(f"{math.sqrt(noise):.3g}" for noise in result.noise_variance))
-    for task, faults in enumerate(found := result.faults or ()):
-        if faults:
-            print(f"allowed for{f' in task {task + 1}' * (len(found) > 1)}: {faults}")
-    if result.expected_nmse is not None:
-        print(f"expected error: {decibels(result.expected_nmse)}")
-
-
 def report_trial(error: float, zero_filled: float) -> None:
     """Print how well withheld samples were filled in."""
-    own, plain = decibels(error), decibels(zero_filled)
-    print(f"error against the full aperture, with its noise: {own} (zero filling: {plain})")
+    from ..decibels import decibels
+
+    own, plain = decibels([error, zero_filled])
+    print(f"error against the full aperture, with its noise: {own:.1f} dB (zero filling: {plain:.1f} dB)")
+
+
+def write(result: "Report", out: Path | None, plot: Path | None, **view: Any) -> None:
+    """Save the result and its picture, where they are asked for."""
+    if out:
+        result.save(out)
+        print(f"wrote {out}")
+    if plot:
+        result.save_picture(plot, **view)
+        print(f"wrote {plot}")

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..model.checks import Array
+from ..decibels import decibels as decibels
 
 FOUND = 0.01
 """A signal counts as found where the NMSE is below this, as in Wu et al."""
@@ -17,9 +17,3 @@ def nmse(estimate: ArrayLike, truth: ArrayLike) -> float:
     if not truth.any():
         raise ValueError("the truth is all zero, so no error can be measured against it")
     return float(np.linalg.norm(estimate - 1.0 * truth) / np.linalg.norm(truth)) ** 2
-
-
-def decibels(power_ratio: ArrayLike) -> Array:
-    """Ten times the logarithm of a ratio of powers, such as an NMSE."""
-    with np.errstate(divide="ignore"):
-        return np.asarray(10 * np.log10(power_ratio))

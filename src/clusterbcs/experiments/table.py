@@ -18,7 +18,7 @@ _FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 @dataclass(frozen=True, repr=False)
 class Table:
-    """Rows with the same columns. ``pandas.DataFrame(table.rows)`` takes them as they are.
+    """Rows with the same columns.
 
     ``table["nmse"]`` is a column, iterating gives the rows, and printing gives a Markdown table.
     """
@@ -33,6 +33,12 @@ class Table:
 
     def __getitem__(self, column: str) -> Array:
         return np.array([row[column] for row in self.rows])
+
+    def to_pandas(self) -> Any:
+        """The rows as a `pandas.DataFrame`."""
+        import pandas as pd  # it is slow to import
+
+        return pd.DataFrame(self.rows)
 
     def where(self, **values: Any) -> "Table":
         """The rows that have all these values."""

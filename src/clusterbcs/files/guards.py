@@ -7,6 +7,7 @@ from pathlib import Path
 
 MAX_ENTRIES = 2**28  # of one array: 2 GiB of real numbers
 MAX_TEXT_BYTES = 2**28
+OCTAVE = "it is in one of Octave's own formats; save it again with save -v7"
 
 
 class Refusal(ValueError):

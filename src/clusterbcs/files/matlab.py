@@ -10,7 +10,8 @@ import matio
 import numpy as np
 from scipy import sparse
 
-from .guards import check_size
+from .guards import OCTAVE, Refusal, check_size
+from .hdf5 import datasets
 
 
 def read_matlab(path: Path) -> dict[str, Any]:
@@ -25,8 +26,11 @@ def read_matlab(path: Path) -> dict[str, Any]:
 def _check_sizes(path: Path) -> None:
     if h5py.is_hdf5(path):  # v7.3, where an array of any size, at any depth, may take no space
         with h5py.File(path) as file:
-            file.visititems(lambda name, node: check_size(name, getattr(node, "shape", ())[::-1]))
+            datasets(file)
     else:
+        with path.open("rb") as stream:
+            if stream.read(20).startswith((b"# Created by Octave", b"# name:", b"Octave-1-")):
+                raise Refusal(OCTAVE)
         for name, (shape, kind) in matio.whosmat(path).items():
             check_size(name, [max(shape)] if "sparse" in kind else shape)
 
@@ -48,5 +52,6 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 def write_matlab(path: Path, variables: dict[str, Any]) -> None:
-    """Version 7, which Octave and SciPy also open."""
-    matio.save_to_mat(path, variables, version="v7", do_compression=False)
+    """Version 7, which Octave and SciPy also open. A flat array is a column, as MATLAB's own vectors are."""
+    columns = {name: value[:, None] if np.ndim(value) == 1 else value for name, value in variables.items()}
+    matio.save_to_mat(path, columns, version="v7", do_compression=False)

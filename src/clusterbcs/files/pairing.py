@@ -1,5 +1,6 @@
 """Which variables are the matrices, and which the measurements."""
 
+import re
 from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
@@ -76,8 +77,10 @@ def _options(file: Contents, given: Sequence[str], usual: str, taken: Sequence[s
         for name in given:
             file.named(name)
         return [given]
-    if usual in file.groups and usual not in taken:
-        return [[usual]]
+    in_parts = [name for name in file.groups if "+" in name and re.match(rf"{usual}(_|r|R)", name)]
+    for name in [usual] * (usual in file.groups) + in_parts:
+        if name not in taken:
+            return [[name]]
     return [[name] for name in file.groups]
 
 

@@ -1,25 +1,21 @@
 """Tables of numbers as people and spreadsheets save them. What could be read two ways is refused."""
 
-import csv
 import re
-import unicodedata
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .guards import MAX_TEXT_BYTES, Refusal
+from .columns import coordinates, is_axis, is_counter, is_time, joined_columns
+from .guards import Refusal
 
 Rows = dict[int, list[str]]  # cells by line number
 
-_COMMENT = re.compile(r"^\W*?(%|//).*|#(?![A-Z/0]{3}).*")  # a spreadsheet's #DIV/0! is a bad value
-_SPACED_SIGN = re.compile(r"(?<=[\d.]) ([+-]) (?=[\d.]+(?:[eE][+-]?\d+)?[ijIJ])")
-_ONE_COMMA_NUMBER = re.compile(r"[+-]?\d+(,\d+)?([eE][+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
-_TIME_NAME = re.compile(r"(time|timestamp|seconds)(?![a-z])")
-_COUNTER_NAMES = {"", "index", "unnamed: 0", "id", "no", "n", "row", "sensor", "mic", "channel"}
+_MISSING = re.compile(r"#.*|<?n/?\.?a\.?>?|null|none|nil|missing|error|[-?.]+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,89 +30,78 @@ class TextLayout:
             raise ValueError(f"the decimal mark must be '.' or ',', not {self.decimal!r}")
 
 
-def read_text(path: Path, layout: TextLayout) -> dict[str, Any]:
-    """The one table, under the file's name."""
-    if path.stat().st_size > MAX_TEXT_BYTES:
-        raise Refusal(f"the limit for text is {MAX_TEXT_BYTES // 2**20} MiB; save it as .npy or .mat")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
-    text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
-    if "\0" in text:
-        raise Refusal("it is not UTF-8 text; the other formats are .mat, .npy and .npz")
-    lines = {}
-    for number, line in list(enumerate(text.split("\n"), 1))[layout.skip_rows :]:
-        content = _COMMENT.sub("", line) if any(mark in line for mark in "#%/") else line
-        if re.search(r"[^\s,;\"]", content):
-            lines[number] = _SPACED_SIGN.sub(r"\1", content) if re.search("[ijIJ]", content) else content
-    if not lines:
-        raise Refusal("it holds no numbers")
-    rows = _body(_split(lines, layout.decimal), layout)
-    return {path.stem: _numbers(rows, _has_decimal_commas(rows, layout.decimal))}
+def read_tables(path: Path, layout: TextLayout) -> dict[str, Any]:
+    """The one table, under the file's name; or each sheet that has numbers, under its own."""
+    from .cells import read_cells  # pandas is slow to import
 
-
-def _split(lines: dict[int, str], decimal: str | None) -> Rows:
-    numeric = {number: line.strip() for number, line in lines.items() if re.match(r'[\s"(+.-]*\d', line)}
-    sample = "\n".join(list((numeric or lines).values())[-20:])
-    if ";" in sample or ("\t" in sample and not re.search(r",\s", sample)):
-        delimiter = ";" if ";" in sample else "\t"
-    elif "," in sample and ('"' in sample or not _commas_are_decimal(numeric, decimal)):
-        delimiter = ","
-    else:
-        return {number: line.replace('"', "").split() for number, line in lines.items()}
-    return {
-        number: [
-            cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        ]
-        for number, line in lines.items()
+    tables = read_cells(path, layout.decimal, layout.skip_rows)
+    filled = {
+        name: rows
+        for name, rows in tables.items()
+        if any(any(map(_starts_as_number, r)) for r in rows.values())
     }
+    if not filled:
+        raise Refusal("it holds no numbers")
+    return {name: _values(rows, layout) for name, rows in filled.items()}
 
 
-def _commas_are_decimal(lines: dict[int, str], decimal: str | None) -> bool:
-    """For a file with no semicolon, tab or quote, where "1,5" is one number or two."""
-    if decimal or any("." in line for line in lines.values()):
-        return decimal == ","
-    if any(re.search(r"[\dij)] +[(+-]*\d|\d[+-]\d+,", line) for line in lines.values()):
-        return True  # spaces part the numbers, or the comma is inside an imaginary part
-    if not lines or not all(map(_ONE_COMMA_NUMBER.fullmatch, lines.values())):
-        return False
-    if any(re.search(r"^-0,|,0\d|^[^,]*$", line) for line in lines.values()):
-        return True  # nobody writes the whole numbers -0 and 05, or leaves out a second column
-    number, line = next((number, line) for number, line in lines.items() if "," in line)
-    raise Refusal(f"line {number}, {line!r}, may be one number or two; say --decimal , or --decimal .")
-
-
-def _body(rows: Rows, layout: TextLayout) -> Rows:
-    """The cells without titles, headers, row labels and empty margins."""
-    n_slots = len(rows[max(rows)])
+def header_and_body(rows: Rows) -> tuple[list[str], Rows]:
+    """The last line of words above the numbers, and the rest without empty cells at the ends of its lines."""
+    rows = {number: list(cells) for number, cells in rows.items()}
     for cells in rows.values():
         while cells and not cells[-1]:
             cells.pop()
-    width = len(rows[max(rows)])
     header: list[str] = []
-    while rows and _is_heading(rows[min(rows)], width):
-        header = rows.pop(min(rows))
+    width = len(rows[max(rows)]) if rows else 0
+    # Above a line of words that heads plain numbers, even "Run 2" is a title.
+    above = list(takewhile(lambda number: not _starts_as_number("".join(rows[number][:1])), rows))
+    is_headed = 0 < len(above) < len(rows) and not any(map(_starts_as_number, rows[above[-1]]))
+    titles = above[:-1] if is_headed and all(map(any, (rows[number][:1] for number in above[:-1]))) else []
+    for number in list(rows):
+        is_placed = any(map(_starts_as_number, rows[number])) and len(coordinates(header)) > 1
+        is_title = number in titles and not any(map(_MISSING.fullmatch, rows[number]))
+        if is_placed or not (is_title or _is_heading(rows[number], width)):
+            break
+        cells = rows.pop(number)
+        is_units = len(cells) == len(header) and all(
+            re.fullmatch(r"[(\[]?[^\Wxyz]?[ms]?[)\]]?", c) for c in cells
+        )
+        header = [f"{name} {unit}" for name, unit in zip(header, cells, strict=True)] if is_units else cells
     if not rows:
         raise Refusal("it holds no numbers")
+    return header, rows
 
+
+def _values(given: Rows, layout: TextLayout) -> NDArray[Any]:
+    """Without row labels, counters and times, and with complex parts joined."""
+    header, rows = header_and_body(given)
     top = min(rows)
+    width = len(rows[top])
     for number, cells in rows.items():
-        if len(cells) != len(rows[top]):
-            raise Refusal(f"line {number} has {len(cells)} values, but line {top} has {len(rows[top])}")
-    if width < len(header) == n_slots:
+        if len(cells) != width:
+            raise Refusal(f"line {number} has {len(cells)} values, but line {top} has {width}")
+    if width < len(header) == len(given[max(given)]):
         raise Refusal(f"in line {top}, the value under {header[-1]!r} is missing")
     if layout.skip_rows is None and not header and width > 2 and _counts(rows[top]):
         raise Refusal(f"line {top} may be column numbers or data; say --skip-rows {top} or --skip-rows 0")
 
-    first = [cells[0] for cells in rows.values()]
-    name = header[0].lower() if len(header) == width else None
-    is_axis = name is not None and ((name in _COUNTER_NAMES and _counts(first)) or _TIME_NAME.match(name))
-    if width > 1 and (is_axis or not any(map(_starts_as_number, first))):
-        return {number: cells[1:] for number, cells in rows.items()}
-    return rows
+    first, names = [cells[0] for cells in rows.values()], header if len(header) == width else []
+    is_label = not any(map(_starts_as_number, first)) and not _MISSING.fullmatch(first[0])
+    if width > 1 and (
+        is_label or (names and (is_time(names[0]) or (_counts(first) and is_counter(names[0], first))))
+    ):
+        rows, names = {number: cells[1:] for number, cells in rows.items()}, names[1:]
+    table = numbers(rows, layout)
+    if len(names) > 1 and is_axis(names[0], table[:, 0]):
+        table, names = table[:, 1:], names[1:]
+    return joined_columns(names, table)
 
 
 def _is_heading(cells: list[str], width: int) -> bool:
     if len(cells) > 1 and not cells[0] and _counts(cells[1:]):  # as pandas writes by default
         return True
+    if len(cells) == width and all(map(_MISSING.fullmatch, cells)):
+        return False
     numeric = [_starts_as_number(cell) for cell in cells]
     return not any(numeric) or (not numeric[0] and bool(cells[0]) and len(cells) != width)
 
@@ -137,7 +122,9 @@ def _has_decimal_commas(rows: Rows, decimal: str | None) -> bool:
     return decimal == "," or (decimal is None and bool(with_commas))
 
 
-def _numbers(rows: Rows, decimal_commas: bool) -> NDArray[Any]:
+def numbers(rows: Rows, layout: TextLayout) -> NDArray[Any]:
+    """Real or complex. An error names the first cell that is neither."""
+    decimal_commas = _has_decimal_commas(rows, layout.decimal)
     # Swapped, so that a point among decimal commas is an error and not a guess.
     marks = str.maketrans(",.", ".,") if decimal_commas else {}
 

@@ -4,10 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.linalg import qr
 
 from ..model.checks import Array
-from ..model.krylov import energy, mean_power
+from ..model.krylov import energy, mean_power, reduced_rows
 from ..model.sensing import Block, Sensing
 from ..runtime.threads import chunks, in_threads
 from ._cholesky import solve_lines
@@ -26,9 +25,7 @@ class _Lines:
         # Rows in order need no gathering, whose overhead a small matrix would feel.
         is_whole = np.array_equal(self.rows[0], np.arange(self.rows.size))
         self._at: Any = (None, slice(self.rows.size)) if is_whole else self.rows
-        k, m = block.matrix.shape
-        self.basis: Array | None
-        self.basis, matrix = qr(block.matrix, mode="economic") if k > m else (None, block.matrix)
+        m, (self.basis, matrix) = block.matrix.shape[1], reduced_rows(block.matrix)
         if self.basis is not None:
             self.reach = np.minimum(m * mean_power(self.basis), 1)
         self.columns = np.array(matrix.T, order="C")

@@ -14,25 +14,25 @@ FORMAT_VERSION = 1
 _LONGEST_NAME = 56  # MATLAB allows 63 characters
 
 
-def write(path: Path, fields: dict[str, Any], extras: dict[str, Array]) -> None:
+def write(path: Path, kind: str, fields: dict[str, Any], extras: dict[str, Array]) -> None:
     """Save the fields. The extras, and a copy of each plain field, are for readers without this package."""
-    variables: dict[str, Any] = {"format_version": FORMAT_VERSION, "metadata": "", **extras}
+    variables: dict[str, Any] = {"format_version": FORMAT_VERSION, "kind": kind, "metadata": "", **extras}
     variables |= {name: value for name, value in fields.items() if isinstance(value, str | int | float)}
-    variables["seed"] = str(fields["seed"])  # it may not fit in 64 bits
+    if "seed" in fields:
+        variables["seed"] = str(fields["seed"])  # it may not fit in 64 bits
     variables["metadata"] = json.dumps(
         {name: _pack(name, value, variables) for name, value in fields.items()}
     )
     files.write_arrays(path, variables)
 
 
-def read(path: Path) -> dict[str, Any]:
+def read(contents: files.Contents) -> dict[str, Any]:
     """The fields that `write` was given."""
-    contents = files.read(path)
     variables = contents.variables
     if not {"format_version", "metadata"} <= variables.keys():
         raise contents.refusal("is not a clusterbcs result")
     if (found := variables["format_version"].item()) != FORMAT_VERSION:
-        raise ValueError(f"{path} has format {found}, and this version reads format 1; upgrade clusterbcs")
+        raise ValueError(f"{contents.path} has format {found}, and this version reads only 1; upgrade it")
 
     def unpack(node: dict[str, Any]) -> Any:
         if "$array" in node:  # MATLAB has no flat arrays

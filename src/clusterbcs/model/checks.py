@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 MAX_COEFFICIENTS = 2**27  # atoms times columns: a 11,585 x 11,585 image
-MAX_NEIGHBOURHOODS = 2**31 - 1  # edges are counted in 32 bits
+MAX_NEIGHBOURHOODS = 2**26  # atoms times the box around each, at about 50 bytes; a radius of 1 may have more
 MAX_MATRIX_BYTES = 2**31  # of a dense matrix that we would have to build
 
 

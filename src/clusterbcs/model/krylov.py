@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh_tridiagonal, get_blas_funcs
+from scipy.linalg import eigh_tridiagonal, get_blas_funcs, qr
 
 from .checks import Array
 
@@ -35,6 +35,11 @@ def at_most_square(columns: Array) -> Array:
     if columns.shape[1] <= len(columns):
         return columns
     return np.ascontiguousarray(np.transpose(np.linalg.qr(columns.T, mode="r")))
+
+
+def reduced_rows(matrix: Array) -> tuple[Array | None, Array]:
+    """A tall matrix as an orthonormal basis times a square factor; any other as it is, with no basis."""
+    return qr(matrix, mode="economic") if len(matrix) > matrix.shape[1] else (None, matrix)
 
 
 class Stride(NamedTuple):

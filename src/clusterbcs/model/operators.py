@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,16 +13,35 @@ from scipy.sparse.linalg import LinearOperator
 
 from ..runtime.threads import thread_count
 from .checks import MAX_COEFFICIENTS, Array, array_shape, numeric
-from .probes import check_adjoint
+from .probes import check_adjoint, real_or_complex
 
 _THREADED_FFT = 2**16  # entries; below this, waking a thread costs more than it saves
 
 
 class ColumnOperator(LinearOperator):  # type: ignore[misc]
-    """An operator whose `_matmat` and `_rmatmat` take all columns at once, real or complex."""
+    """An operator that takes all columns at once, real or complex. SciPy may also pass stacks of them."""
+
+    def forward_columns(self, x: Array) -> Array:
+        """A @ x, for x of shape (M, columns)."""
+        raise NotImplementedError
+
+    def adjoint_columns(self, y: Array) -> Array:
+        """A^H @ y, for y of shape (K, columns)."""
+        raise NotImplementedError
+
+    def _matmat(self, x: Array) -> Array:
+        return _unstacked(self.forward_columns, x)
+
+    def _rmatmat(self, y: Array) -> Array:
+        return _unstacked(self.adjoint_columns, y)
 
     def _rmatvec(self, y: Array) -> Array:
-        return np.asarray(self._rmatmat(y.reshape(-1, 1)))
+        return self._rmatmat(y if y.shape == (self.shape[0], 1) else y[..., None])[..., 0]
+
+
+def _unstacked(apply: Callable[[Array], Array], stack: Array) -> Array:
+    columns = np.moveaxis(np.asarray(stack), -2, 0)
+    return np.moveaxis(apply(columns.reshape(len(columns), -1)).reshape(-1, *columns.shape[1:]), 0, -2)
 
 
 class PartialFourier(ColumnOperator):
@@ -59,10 +79,10 @@ class PartialFourier(ColumnOperator):
         done = transform(shaped, axes=self.axes, norm="ortho", workers=workers, overwrite_x=overwrite)
         return np.asarray(done).reshape(flat.shape)
 
-    def _matmat(self, x: Array) -> Array:
+    def forward_columns(self, x: Array) -> Array:
         return self._transform(fft.fftn, np.asarray(x), False).take(self._kept, axis=0)
 
-    def _rmatmat(self, y: Array) -> Array:
+    def adjoint_columns(self, y: Array) -> Array:
         spectrum = np.zeros((self.shape[1], y.shape[1]), np.result_type(y, np.complex64))
         spectrum[self._kept] = y
         return self._transform(fft.ifftn, spectrum, True)
@@ -101,10 +121,10 @@ class AlongAxis(ColumnOperator):
         lines = np.asarray(flat).reshape(math.prod(self.array_shape[: self.axis]), matrix.shape[1], -1)
         return np.tensordot(lines, matrix, (1, 1)).swapaxes(1, 2).reshape(-1, flat.shape[1])
 
-    def _matmat(self, x: Array) -> Array:
+    def forward_columns(self, x: Array) -> Array:
         return self._apply(self.matrix, x)
 
-    def _rmatmat(self, y: Array) -> Array:
+    def adjoint_columns(self, y: Array) -> Array:
         return self._apply(self.matrix.conj().T, y)
 
 
@@ -115,11 +135,49 @@ class Product(ColumnOperator):
         self._outer, self._inner = outer, inner
         super().__init__(np.result_type(outer.dtype, inner.dtype, float), (outer.shape[0], inner.shape[1]))
 
-    def _matmat(self, x: Array) -> Array:
+    def forward_columns(self, x: Array) -> Array:
         return multiply(self._outer, multiply(self._inner, x))
 
-    def _rmatmat(self, y: Array) -> Array:
+    def adjoint_columns(self, y: Array) -> Array:
         return multiply(self._inner, multiply(self._outer, y, is_adjoint=True), is_adjoint=True)
+
+
+class RealRows(ColumnOperator):
+    """For real unknowns: the real parts of a complex operator's rows, then their imaginary parts."""
+
+    def __init__(self, whole: Any, gain: float = 1.0) -> None:
+        self._whole, self._gain = whole, gain
+        super().__init__(np.dtype(float), (2 * whole.shape[0], whole.shape[1]))
+
+    def measured(self, y: Array) -> Array:
+        """The complex operator's measurements, as this one's."""
+        return np.concatenate([self._gain * y.real, self._gain * y.imag])
+
+    def forward_columns(self, x: Array) -> Array:
+        return _by_parts(lambda whole, part: self.measured(multiply(whole, part)), self._whole, x)
+
+    def adjoint_columns(self, y: Array) -> Array:
+        def back(whole: Any, part: Array) -> Array:
+            real, imaginary = np.split(self._gain * part, 2)
+            return np.ascontiguousarray(multiply(whole, real + 1j * imaginary, is_adjoint=True).real)
+
+        return _by_parts(back, self._whole, y)
+
+
+class _OnRealInput(ColumnOperator):
+    """A caller's operator that is linear only over the reals. It is never given a complex x."""
+
+    def __init__(self, given: Any, is_complex: bool) -> None:
+        self._given = given
+        super().__init__(np.dtype(complex if is_complex else float), given.shape)
+
+    def forward_columns(self, x: Array) -> Array:
+        return _by_parts(partial(_each_column, dtype=self.dtype), self._given.matvec, x)
+
+    def adjoint_columns(self, y: Array) -> Array:
+        if self.dtype.kind == "c":
+            return _each_column(self._given.rmatvec, y)
+        return _by_parts(_each_column, self._given.rmatvec, y)
 
 
 def is_operator(a: Any) -> bool:
@@ -140,7 +198,13 @@ def checked_operator(a: Any, name: str) -> Any:
         a = sparse.csr_array(a, copy=True)
         a.data = numeric(a.data, name)
     elif is_operator(a) and not isinstance(a, ColumnOperator):
-        check_adjoint(a, name)
+        domain, measured = real_or_complex(a, name)
+        check_adjoint(a, name, domain, measured)
+        if measured is not domain:
+            # With this gain, each part has the noise variance of the complex measurement.
+            return RealRows(_OnRealInput(a, True), math.sqrt(2))
+        if domain is float and np.dtype(a.dtype).kind == "c":
+            return _OnRealInput(a, False)
     return a
 
 
@@ -151,16 +215,18 @@ def multiply(a: Any, x: Array, *, is_adjoint: bool = False) -> Array:
             return _product(a.T, x.conj()).conj() if is_adjoint else _product(a, x)
         return _by_parts(_product, a.T if is_adjoint else a, x)
     if isinstance(a, ColumnOperator):
-        return np.asarray(a._rmatmat(x) if is_adjoint else a._matmat(x))
+        return np.asarray(a.adjoint_columns(x) if is_adjoint else a.forward_columns(x))
     vector = a.rmatvec if is_adjoint else a.matvec
     if np.dtype(a.dtype).kind == "c":
         return _each_column(vector, x.astype(complex, copy=False))
     return _by_parts(_each_column, vector, x.astype(np.result_type(x, float), copy=False))
 
 
-def _each_column(vector: Callable[[Array], Any], x: Array) -> Array:
+def _each_column(vector: Callable[[Array], Any], x: Array, dtype: Any = None) -> Array:
     """Each is a copy, since an operator may write over its input."""
-    return np.stack([np.ravel(vector(column.copy())) for column in x.T], axis=1, dtype=x.dtype)
+    products = np.stack([np.ravel(vector(column.copy())) for column in x.T], axis=1)
+    dtype = np.dtype(dtype or x.dtype)
+    return (products if dtype.kind == "c" else products.real).astype(dtype, copy=False)
 
 
 def _by_parts(apply: Callable[[Any, Array], Array], a: Any, x: Array) -> Array:

@@ -1,6 +1,7 @@
 """What random products reveal about an operator that gives nothing else."""
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -21,32 +22,50 @@ def unit_probes(rng: np.random.Generator, shape: tuple[int, ...], is_complex: bo
     return values.take(rng.integers(len(values), size=shape, dtype=np.uint8))
 
 
-def check_adjoint(operator: Any, name: str) -> None:
-    """Refuse an operator whose `rmatvec` is not the adjoint of its `matvec`."""
+def real_or_complex(operator: Any, name: str) -> tuple[type, type]:
+    """The types of an operator's unknowns and of its measurements. A real FFT's differ."""
     if getattr(operator, "dtype", None) is None:
         raise TypeError(f"{name} has no dtype; set it, to say whether the operator is real or complex")
-    rng = np.random.default_rng(0)
-    is_complex = np.dtype(operator.dtype).kind == "c"
-    n_rows, n_atoms = operator.shape
-    x, y = (_normal(rng, length, is_complex) for length in (n_atoms, n_rows))
-    forward = numeric(operator.matvec(x.copy()), f"{name}.matvec(x)").ravel()
-    try:
-        back = numeric(operator.rmatvec(y.copy()), f"{name}.rmatvec(y)").ravel()
-    except (AttributeError, NotImplementedError) as error:
-        raise TypeError(f"{name} has no adjoint; give it an rmatvec that returns A^H y") from error
-    if (forward.size, back.size) != (n_rows, n_atoms):
-        raise ValueError(
-            f"{name} has shape {operator.shape}, but matvec gives {forward.size} values "
-            f"and rmatvec {back.size}"
-        )
-    if not is_complex and (np.iscomplexobj(forward) or np.iscomplexobj(back)):
+    rng, is_complex = np.random.default_rng(0), np.dtype(operator.dtype).kind == "c"
+    is_turned = _products(operator, name, "matvec", _normal(rng, operator.shape[1], False)).imag.any()
+    if not (is_complex or is_turned):
+        return float, float
+    with warnings.catch_warnings(action="ignore", category=np.exceptions.ComplexWarning):
+        back = _products(operator, name, "rmatvec", _normal(rng, operator.shape[0], True))
+    if not back.imag.any():
+        return float, complex if is_turned else float
+    if not is_complex:
         raise TypeError(f"{name} has dtype {operator.dtype} but gives complex values; declare it complex")
+    return complex, complex
+
+
+def check_adjoint(operator: Any, name: str, domain: type, measured: type) -> None:
+    """Refuse an operator whose `rmatvec` is not the adjoint of its `matvec`."""
+    rng = np.random.default_rng(0)
+    x, y = (
+        _normal(rng, operator.shape[1], domain is complex),
+        _normal(rng, operator.shape[0], measured is complex),
+    )
+    forward, back = _products(operator, name, "matvec", x), _products(operator, name, "rmatvec", y)
+    left, right = complex(np.vdot(y, forward)), complex(np.vdot(back, x))
     # Either inner product is about as large as |A x|; the tolerance leaves room for single precision.
-    if abs(complex(np.vdot(y, forward)) - complex(np.vdot(back, x))) > 1e-3 * np.linalg.norm(forward):
+    if abs((left if domain is measured else left.real) - right) > 1e-3 * np.linalg.norm(forward):
         raise ValueError(
             f"{name}.rmatvec is not the adjoint of {name}.matvec: <y, A x> is {np.vdot(y, forward):.4g} but "
             f"<A^H y, x> is {np.vdot(back, x):.4g}; check its scale, and that it takes the conjugate"
         )
+
+
+def _products(operator: Any, name: str, method: str, vector: Array) -> Array:
+    try:
+        values = numeric(getattr(operator, method)(vector.copy()), f"{name}.{method}(x)").ravel()
+    except (AttributeError, NotImplementedError) as error:
+        if method == "matvec":
+            raise
+        raise TypeError(f"{name} has no adjoint; give it an rmatvec that returns A^H y") from error
+    if values.size != operator.shape[method == "rmatvec"]:
+        raise ValueError(f"{name} has shape {operator.shape}, but {method} gives {values.size} values")
+    return values
 
 
 def _normal(rng: np.random.Generator, length: int, is_complex: bool) -> Array:

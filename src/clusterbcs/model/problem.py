@@ -1,4 +1,4 @@
-"""The caller's arguments, checked and normalised once, so that no method sees units."""
+"""The caller's arguments, checked and normalised once, so that no method needs units."""
 
 import math
 from dataclasses import dataclass, replace
@@ -11,7 +11,7 @@ from scipy import sparse
 
 from .basis import resolve_basis, times_basis
 from .checks import MAX_COEFFICIENTS, Array, numeric
-from .operators import checked_operator, is_operator, multiply
+from .operators import RealRows, checked_operator, is_operator, multiply
 from .rows import independent_rows
 from .sensing import Sensing, as_sensing
 from .structure import Chain, Structure
@@ -159,6 +159,7 @@ class Design(NamedTuple):
     basis: Any
     structure: Structure
     noises: list[KnownNoise]
+    operators: list[Any]  # each task's checked A
 
 
 def prepare(a: Any, basis: Any, structure: Structure | None, noise_variance: Any = None) -> Design:
@@ -183,21 +184,24 @@ def prepare(a: Any, basis: Any, structure: Structure | None, noise_variance: Any
         for key, entry in checked.items()
     }
     sensings = [wrapped[id(entry)] for entry in entries]
-    noises = known_noise(noise_variance, sensings, is_list)
-    return Design(sensings if is_list else sensings[0], basis, structure or Chain(), noises)
+    operators = [checked[id(entry)] for entry in entries]
+    noises = known_noise(
+        noise_variance, sensings, [isinstance(each, RealRows) for each in operators], is_list
+    )
+    return Design(sensings if is_list else sensings[0], basis, structure or Chain(), noises, operators)
 
 
 def pose(design: Design, y: Any) -> tuple[Problem, bool]:
     """The normalised problem, all-zero tasks included, and whether the caller expects a flat `coef`."""
-    prepared, _, structure, noises = design
+    prepared, _, structure, noises, operators = design
     if isinstance(prepared, Sensing):
-        sensings, measured = [prepared], [_measurements(y, prepared, "")]
+        sensings, measured = [prepared], [_measurements(y, prepared, operators[0], "")]
     elif not isinstance(y, list | tuple) or len(y) != len(prepared):
         given = f"a list of {len(y)}" if isinstance(y, list | tuple) else f"of type {type(y).__name__}"
         raise ValueError(f"A is a list of {len(prepared)} tasks, but y is {given}; give a list of as many")
     else:
         sensings = prepared
-        measured = [_measurements(y[index], sensing, f"[{index}]") for index, sensing in enumerate(sensings)]
+        measured = [_measurements(y[t], sensings[t], operators[t], f"[{t}]") for t in range(len(sensings))]
     is_flat = isinstance(prepared, Sensing) and measured[0].ndim == 1
     measured = [block.reshape(len(block), -1) for block in measured]
 
@@ -212,11 +216,11 @@ def pose(design: Design, y: Any) -> tuple[Problem, bool]:
     return Problem(tuple(tasks), structure, structure.neighbours(n_atoms)), is_flat
 
 
-def _measurements(y: Any, sensing: Sensing, index: str) -> Array:
+def _measurements(y: Any, sensing: Sensing, operator: Any, index: str) -> Array:
     block = numeric(y.toarray() if sparse.issparse(y) else y, f"y{index}")
-    n_rows = sensing.shape[0]
+    n_rows = sensing.shape[0] // (2 if isinstance(operator, RealRows) else 1)
     if block.ndim in (1, 2) and len(block) == n_rows:
-        return block
+        return operator.measured(block) if isinstance(operator, RealRows) else block
     if block.ndim == 2 and block.shape[1] == n_rows:
         mend = f"transpose y{index}"
     elif block.size == n_rows:
@@ -225,7 +229,9 @@ def _measurements(y: Any, sensing: Sensing, index: str) -> Array:
         mend = f"A{index} may be transposed"
     else:
         mend = f"y{index} must have shape ({n_rows},) or ({n_rows}, snapshots)"
-    raise ValueError(f"A{index} has shape {sensing.shape} but y{index} has shape {block.shape}; {mend}")
+    raise ValueError(
+        f"A{index} has shape {n_rows, sensing.shape[1]} but y{index} has shape {block.shape}; {mend}"
+    )
 
 
 def _task(noise: KnownNoise, y: Array, is_complex: bool) -> Task:

@@ -1,15 +1,14 @@
 """The answer, in the caller's units."""
 
-from dataclasses import dataclass, fields
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from . import archive
+from ..decibels import decibels
 from .checks import Array
 from .faults import Faults
+from .report import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -20,7 +19,7 @@ class ConvergenceWarning(UserWarning):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Result:
+class Result(Report):
     """What `recover` found. A field that the method cannot give is None.
 
     Attributes
@@ -99,14 +98,44 @@ class Result:
             plots.draw_power(ax, (magnitude**2).reshape(*self.grid_shape, -1).sum(axis=-1))
         return ax
 
-    def save(self, path: str | PathLike[str]) -> None:
-        """Write a .npz or .mat file, atomically. It opens with `load`, NumPy, MATLAB or Octave."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+    def summary(self) -> str:
+        """A few lines on what was found, as `print` and the commands show them."""
+        state = "converged" if self.converged else "did not converge"
+        lines = [f"{self.method}: {state}, {self.n_iter} iterations"]
+        if "r_hat" in self.details:
+            lines.append(f"R-hat of the coefficients: {self.details['r_hat']['coef']:.2f}")
+        if n_stuck := len(self.details.get("stuck_chains", ())):
+            lines.append(f"{n_stuck} of {self.options['chains']} chains stuck, and left out")
+        if self.support_probability is not None:
+            lines.append(f"active atoms: {(self.support_probability > 0.5).sum()} of {len(self.coef)}")
+        if self.noise_variance is not None:
+            lines.append(
+                "noise deviation: " + ", ".join(f"{noise**0.5:.3g}" for noise in self.noise_variance)
+            )
+        for task, faults in enumerate(found := self.faults or ()):
+            if faults:
+                lines.append(f"allowed for{f' in task {task + 1}' * (len(found) > 1)}: {faults}")
+        if self.expected_nmse is not None:
+            lines.append(f"expected error: {decibels(self.expected_nmse):.1f} dB")
+        return "\n".join(lines)
+
+    def _draw(self, panels: Any, **view: Any) -> "Axes":
+        return self.plot(panels(1)[0])
+
+    def _saved(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        values = super()._saved()[0]
         if np.array_equal(self.signal, self.coef) and np.array_equal(self.signal_std, self.std):  # type: ignore[arg-type]
             del values["signal"], values["signal_std"]
         values["faults"] = self.faults and [vars(faults) for faults in self.faults]
         # MATLAB reshapes in the other order, so its users need the image ready made.
-        archive.write(Path(path), values, {} if self.grid_shape is None else {"image": self.image})
+        return values, {} if self.grid_shape is None else {"image": self.image}
+
+    @classmethod
+    def _loaded(cls, saved: dict[str, Any]) -> Self:
+        saved = {"signal": saved.get("coef"), "signal_std": saved.get("std")} | saved
+        if saved.get("faults"):
+            saved["faults"] = tuple(Faults(**faults) for faults in saved["faults"])
+        return super()._loaded(saved)
 
     def to_arviz(self) -> Any:
         """The draws of ``Gibbs(keep_draws=True)``, as an `xarray.Dataset`, which ArviZ's functions take.
@@ -136,14 +165,3 @@ class Result:
         if self.expected_nmse is not None:
             parts.append(f"expected_nmse={self.expected_nmse:.2g}")
         return f"{type(self).__name__}({', '.join(parts)}, converged={self.converged}, n_iter={self.n_iter})"
-
-
-def load(path: str | PathLike[str]) -> Result:
-    """Read what `Result.save` wrote. Fields that an application added come back in `details`."""
-    saved = archive.read(Path(path))
-    saved = {"signal": saved.get("coef"), "signal_std": saved.get("std")} | saved
-    if saved.get("faults"):
-        saved["faults"] = tuple(Faults(**faults) for faults in saved["faults"])
-    result = Result(**{field.name: saved.pop(field.name, None) for field in fields(Result)})
-    result.details.update(saved)
-    return result

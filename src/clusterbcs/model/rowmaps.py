@@ -18,11 +18,12 @@ class Rejection(ColumnOperator):
         self._directions = directions
         super().__init__(directions.dtype, (directions.shape[0],) * 2)
 
-    def _matmat(self, x: Array) -> Array:
+    def forward_columns(self, x: Array) -> Array:
         along = multiply(self._directions, multiply(self._directions, x, is_adjoint=True))
         return np.asarray(x - along)
 
-    _rmatmat = _matmat
+    def adjoint_columns(self, y: Array) -> Array:
+        return self.forward_columns(y)
 
 
 class Weighted(Sensing):

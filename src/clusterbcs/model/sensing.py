@@ -230,10 +230,10 @@ class FourierSensing(OperatorSensing):
         return self._single_row_gain if is_single(x) else self._row_gain
 
     def forward(self, x: Array) -> Array:
-        return np.asarray(self.given._matmat(x) * self._gain_for(x))
+        return np.asarray(self.given.forward_columns(x) * self._gain_for(x))
 
     def adjoint(self, y: Array) -> Array:
-        return np.asarray(self.given._rmatmat(y * self._gain_for(y)))
+        return np.asarray(self.given.adjoint_columns(y * self._gain_for(y)))
 
     @cached_property
     def line_of_atom(self) -> Array:

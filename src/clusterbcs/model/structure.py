@@ -129,9 +129,10 @@ def local_mean(structure: Structure, size: int) -> Callable[[Array], Array]:
 def _lattice(shape: tuple[int, ...], radius: int, wrap: bool, diagonal: bool) -> sparse.csr_array:
     distance = max if diagonal else sum
     reach = [range(-min(radius, side - 1), min(radius, side - 1) + 1) for side in shape]
-    if math.prod(shape) * math.prod(map(len, reach)) > MAX_NEIGHBOURHOODS:
+    most = min(max(MAX_NEIGHBOURHOODS, 27 * math.prod(shape)), 2**31 - 1)  # edges are counted in 32 bits
+    if math.prod(shape) * math.prod(map(len, reach)) > most:
         raise ValueError(
-            f"radius {radius} on shape {shape} is past the limit of {MAX_NEIGHBOURHOODS:,} for the number "
+            f"radius {radius} on shape {shape} is past the limit of {most:,} for the number "
             "of atoms times the box around each; lower the radius"
         )
     steps = [step for step in product(*reach) if 0 < distance(map(abs, step)) <= radius]

@@ -58,7 +58,7 @@ class Wavelets(ColumnOperator):
             for parts in np.ndindex((2,) * len(halves))
         }
 
-    def _matmat(self, x: Array) -> Array:
+    def forward_columns(self, x: Array) -> Array:
         array = np.array(x, np.result_type(x, np.float32)).reshape(*self.coef_shape, -1)
         for level in range(self.levels, 0, -1):
             bands = {name: array[place] for name, place in self._bands(level).items()}
@@ -66,7 +66,7 @@ class Wavelets(ColumnOperator):
             array[tuple(map(slice, finer.shape))] = finer
         return array[tuple(map(slice, self.array_shape))].reshape(self.shape[0], -1)
 
-    def _rmatmat(self, y: Array) -> Array:
+    def adjoint_columns(self, y: Array) -> Array:
         array = np.zeros((*self.coef_shape, y.shape[1]), np.result_type(y, np.float32))
         array[tuple(map(slice, self.array_shape))] = y.reshape(*self.array_shape, -1)
         for level in range(1, self.levels + 1):

@@ -22,8 +22,10 @@ class KnownNoise(NamedTuple):
     whitener: Any = None
 
 
-def known_noise(given: Any, sensings: Sequence[Sensing], is_list: bool) -> list[KnownNoise]:
-    """The checked `noise_variance`, for each task."""
+def known_noise(
+    given: Any, sensings: Sequence[Sensing], are_split: list[bool], is_list: bool
+) -> list[KnownNoise]:
+    """The checked `noise_variance`, for each task. Some have complex rows split into their two parts."""
     if given is None:
         return [KnownNoise(sensing, None) for sensing in sensings]
     entries = list(given) if is_list and np.iterable(given) and not sparse.issparse(given) else [given]
@@ -31,14 +33,18 @@ def known_noise(given: Any, sensings: Sequence[Sensing], is_list: bool) -> list[
         raise ValueError(
             f"noise_variance has {len(entries)} values; give one, or one for each of {len(sensings)} tasks"
         )
-    return list(map(_known, entries * (len(sensings) // len(entries)), sensings))
+    return list(map(_known, entries * (len(sensings) // len(entries)), sensings, are_split))
 
 
-def _known(given: Any, sensing: Sensing) -> KnownNoise:
+def _known(given: Any, sensing: Sensing, is_split: bool) -> KnownNoise:
     values, n_rows = (
         numeric(given.toarray() if sparse.issparse(given) else given, "noise_variance"),
         sensing.shape[0],
     )
+    if is_split and values.shape == (n_rows // 2,) * 2:
+        values = np.block([[values.real, -values.imag], [values.imag, values.real]])
+    elif is_split and values.size == n_rows // 2:
+        values = np.tile(values.ravel(), 2)
     is_covariance = values.shape == (n_rows, n_rows) and n_rows > 1
     variances = (
         np.real_if_close(values.diagonal(), _ROUNDING * abs(values).max())

@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import cache
 from itertools import count
 from typing import TypeVar
@@ -19,9 +19,9 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Output = TypeVar("Output")
 
-_BLAS = ThreadpoolController().select(user_api="blas")
+_BLAS = ThreadpoolController().select(user_api="blas").lib_controllers
 _lock = threading.Lock()
-_restore = ExitStack()
+_before: list[int] = []
 _solves = 0
 _allowed = 1
 _local = threading.local()
@@ -35,11 +35,13 @@ def thread_count() -> int:
 @contextmanager
 def own_threads() -> Iterator[None]:
     """Hold BLAS to one thread, and give its allowance to `in_threads`, while any solve is running."""
-    global _solves, _allowed
+    global _solves, _allowed, _before
     with _lock:
         if _solves == 0:
-            _allowed = min((blas.num_threads for blas in _BLAS.lib_controllers), default=os.cpu_count() or 1)
-            _restore.enter_context(_BLAS.limit(limits=1))
+            _before = [blas.num_threads for blas in _BLAS]
+            asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0]
+            _allowed = min(_before, default=(asked.isdigit() and int(asked)) or os.cpu_count() or 1)
+            _set_blas([1] * len(_BLAS))
         _solves += 1
     try:
         yield
@@ -47,7 +49,16 @@ def own_threads() -> Iterator[None]:
         with _lock:
             _solves -= 1
             if _solves == 0:
-                _restore.close()
+                _set_blas(_before)
+
+
+def _set_blas(counts: list[int]) -> None:
+    """From any thread. Since 3.8, threadpoolctl ignores all but the one that last set OpenBLAS."""
+    for blas, threads in zip(_BLAS, counts, strict=True):
+        release = getattr(blas, "clear_controlling_thread", lambda force: None)
+        release(force=True)
+        blas.set_num_threads(threads)
+        release(force=True)
 
 
 @contextmanager

@@ -1,18 +1,19 @@
 """A recovered recording."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...model.checks import Array, check_count, check_number
+from ...model.report import Report
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Recording:
+class Recording(Report):
     """A signal back in the time domain, in the units that it was recorded in.
 
     Attributes
@@ -66,6 +67,21 @@ class Recording:
         ax.set_xlabel("seconds" if rate else "sample")
         ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False)
         return ax
+
+    def summary(self) -> str:
+        """A few lines on what was recovered, as `print` and the command show them."""
+        length = len(self.signal)
+        lines = [
+            f"{length} samples of {self.signal.size // length} channel(s); "
+            f"{self.converged.sum()} of {len(self.converged)} windows converged"
+        ]
+        for title, values in (("error (PRD)", self.prd), ("expected error", self.expected_prd)):
+            if values is not None:
+                lines.append(f"{title}: {', '.join(f'{value:.1f}%' for value in values.ravel())}")
+        return "\n".join(lines)
+
+    def _draw(self, panels: Any, **view: Any) -> "Axes":
+        return self.plot(panels(1)[0], **view)
 
     def __repr__(self) -> str:
         parts = [f"signal={list(self.signal.shape)}"]

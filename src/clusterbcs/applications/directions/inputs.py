@@ -9,7 +9,7 @@ import numpy as np
 from ...files import AudioFile
 from ...model.checks import Array, check_number, numeric
 from .manifold import Geometry, Manifold, as_manifold
-from .scenes import Narrowband, Recording, Scene
+from .scenes import Narrowband, Scene, Wideband
 from .snapshots import as_blocks, checked_snapshots, from_covariances, from_snapshots, wavenumbers_of
 from .space import Space, search_space
 from .spectra import Samples
@@ -60,7 +60,7 @@ def as_scene(
             raise ValueError(
                 "data is complex; give wavelength for snapshots, or real samples for sample_rate"
             )
-        return Recording(manifold, search, Samples(blocks[0], rows, sample_rate), band, speed)
+        return Wideband(manifold, search, Samples(blocks[0], rows, sample_rate), band, speed)
     wavenumbers = wavenumbers_of(wavelength, len(blocks))
     if n_snapshots is not None:
         return Narrowband(

@@ -96,7 +96,7 @@ class Narrowband:
         return found, beams.sum(axis=0, dtype=float).clip(0) * scale / len(self.manifold) ** 2
 
 
-class Recording:
+class Wideband:
     """Real samples, read a block at a time."""
 
     time_unit = "s"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import ndimage
@@ -78,7 +78,15 @@ class RadarImage(Result):
         ]
         if self.rotation:
             lines.append(f"the target turned by {np.degrees(self.rotation):.2f} degrees")
-        return "\n".join([*lines, *self.notes])
+        return "\n".join([*lines, *self.notes, super().summary()])
+
+    def _draw(self, panels: Any, reference: Array | None = None, **view: Any) -> "Axes":
+        count = 2 + (reference is not None) + (self.support_probability is not None)
+        return self.compare(panels(count), reference, **view)[0]
+
+    @classmethod
+    def _loaded(cls, saved: dict[str, Any]) -> Self:
+        return super()._loaded({"axes": [saved["range_axis"], saved["doppler_axis"]]} | saved)
 
     def compare(
         self,
@@ -147,8 +155,13 @@ class SarImage(Result):
         return (
             f"{' x '.join(map(str, own.shape))} pixels of {steps} m\n"
             f"entropy {entropy(own):.2f} (back-projection {entropy(plain):.2f})\n"
-            f"brightest at ({', '.join(self.axis_names)}) = {peaks}"
+            f"brightest at ({', '.join(self.axis_names)}) = {peaks}\n{super().summary()}"
         )
+
+    def _draw(self, panels: Any, **view: Any) -> "Axes":
+        if len(self.axes) == 1:
+            return super()._draw(panels)
+        return self.compare(panels(2 + (self.support_probability is not None)), **view)[0]
 
     def compare(
         self, axes: "Sequence[Axes] | None" = None, span: float = 40.0, zoom: bool = False

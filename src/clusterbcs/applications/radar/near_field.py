@@ -80,7 +80,7 @@ class NearField(ColumnOperator):
 
         return in_threads(run, range(len(self._parts)))
 
-    def _matmat(self, x: Array) -> Array:
+    def forward_columns(self, x: Array) -> Array:
         images = np.ascontiguousarray(x.T, np.complex64)
 
         def echoes(part: slice, places: Array, turns: Array) -> Array:
@@ -91,7 +91,7 @@ class NearField(ColumnOperator):
 
         return np.concatenate(self._each_part(echoes), axis=1).reshape(self.shape[0], -1)
 
-    def _rmatmat(self, y: Array) -> Array:
+    def adjoint_columns(self, y: Array) -> Array:
         samples = (y.reshape(*self._gains.shape, -1) * self._gains.conj()[..., None]).T.astype(np.complex64)
         images = np.zeros((len(samples), self.shape[1]), np.complex64)
         profiles = samples @ self._transform.conj()

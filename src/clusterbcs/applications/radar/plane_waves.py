@@ -43,11 +43,11 @@ class PlaneWaves(ColumnOperator):
 
     _turns: Array | np.complex64 = np.complex64(1)
 
-    def _matmat(self, x: Array) -> Array:
+    def forward_columns(self, x: Array) -> Array:
         columns = (np.asarray(column * self._turns, np.complex64).reshape(self._shape) for column in x.T)
         return np.stack([self._plan.execute(column) * self._gains for column in columns], axis=1)
 
-    def _rmatmat(self, y: Array) -> Array:
+    def adjoint_columns(self, y: Array) -> Array:
         columns = (np.asarray(column * self._gains.conj(), np.complex64) for column in y.T)
         return np.stack(
             [self._plan.execute_adjoint(column).ravel() * self._turns.conj() for column in columns], axis=1

@@ -33,13 +33,14 @@ class Filter(ColumnOperator):
         self._response, self._axes = response[..., None], range(response.ndim)
         super().__init__(dtype, (response.size,) * 2)
 
-    def _matmat(self, x: Array) -> Array:
+    def forward_columns(self, x: Array) -> Array:
         spectrum = fft.fftn(x.reshape(*self._response.shape[:-1], -1), axes=self._axes)
         spectrum *= self._response.astype(spectrum.real.dtype)
         filtered = fft.ifftn(spectrum, axes=self._axes, overwrite_x=True).reshape(x.shape)
         return np.ascontiguousarray(filtered if "c" in (x.dtype.kind, self.dtype.kind) else filtered.real)
 
-    _rmatmat = _matmat
+    def adjoint_columns(self, y: Array) -> Array:
+        return self.forward_columns(y)
 
 
 class Envelope:

@@ -6,6 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from ...model.checks import Array
 from ...runtime.threads import chunks, in_threads
@@ -31,7 +32,11 @@ class Wiring:
         self.reverse, reach = _kernels.reverse_edges(self.starts, self.neighbours)
         self.max_degree = int(np.diff(self.starts).max())
         self.degree = adjacency.nnz / self.n_atoms
-        self.is_loopy = self.degree > 2
+        # A forest has an edge fewer than its atoms in each tree. A plain chain needs no count.
+        self.is_loopy = self.degree > 2 or (
+            reach > 1
+            and adjacency.nnz // 2 > self.n_atoms - connected_components(adjacency, directed=False)[0]
+        )
         # Alternate stripes share no edge, so threads can sweep them in any order with one result.
         stripes = chunks(self.n_atoms, max(_CHUNK, reach))
         self.phases = [phase for phase in (stripes[0::2], stripes[1::2]) if phase]

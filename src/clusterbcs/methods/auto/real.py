@@ -5,34 +5,18 @@ fit. The real model counts them once, and elsewhere has twice the measurements f
 """
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from ...model.checks import Array
 from ...model.krylov import energy
-from ...model.operators import ColumnOperator, multiply
+from ...model.operators import RealRows
 from ...model.problem import Problem, Task
 from ...model.rows import independent_rows
 from ...model.sensing import MatrixSensing, OperatorSensing, Sensing
 from .posterior import Posterior
 
 _OFF_AXIS = 0.1  # of the mean's energy; any phase leaves 0.5, and a vague posterior has little more
-
-
-class _RealRows(ColumnOperator):
-    """The real parts of a complex operator's rows, then their imaginary parts."""
-
-    def __init__(self, whole: Any) -> None:
-        self._whole = whole
-        super().__init__(np.dtype(float), (2 * whole.shape[0], whole.shape[1]))
-
-    def _matmat(self, x: Array) -> Array:
-        return _stacked(multiply(self._whole, x))
-
-    def _rmatmat(self, y: Array) -> Array:
-        real, imaginary = np.split(y, 2)
-        return np.ascontiguousarray(multiply(self._whole, real + 1j * imaginary, is_adjoint=True).real)
 
 
 def _stacked(rows: Array) -> Array:
@@ -44,7 +28,7 @@ def _real_sensing(sensing: Sensing) -> Sensing:
         return MatrixSensing(_stacked(sensing.given))
     norms = sensing.column_norms.copy()
     norms[sensing.unseen] = 0
-    return OperatorSensing(_RealRows(sensing.given), norms)
+    return OperatorSensing(RealRows(sensing.given), norms)
 
 
 def common_phases(problem: Problem, posterior: Posterior) -> Array | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...model.checks import Array, check_count
+from ...model.krylov import reduced_rows
 from ...model.problem import Task
 
 Blocks = int | Sequence[int]
@@ -46,9 +47,8 @@ def reduced_lines(task: Task) -> tuple[list[Lines], float]:
     """A task as wide or square systems, and the energy of `y` outside them, which can only be noise."""
     reduced, outside = [], 0.0
     for matrix, atoms, rows in task.sensing.blocks:
-        y = task.y[rows]
-        if len(matrix) > matrix.shape[1]:
-            basis, matrix = np.linalg.qr(matrix)
+        y, (basis, matrix) = task.y[rows], reduced_rows(matrix)
+        if basis is not None:
             whole, y = y, basis.conj().T @ y
             outside += float(row_energies(whole - basis @ y).sum())
         reduced.append(Lines(matrix, atoms, y))

@@ -60,7 +60,7 @@ def candidates(
         if not (waiting := fresh or [rung for rung in (best + 1, best - 1) if rung not in tried]):
             break
         rung = waiting[0]
-        tried[rung] = attempt(rung, start if fresh else tried[best].descent.point)
+        tried[rung] = attempt(rung, start if is_lost else tried[best].descent.point)
         # A gain below one unit is no evidence, and taking it would let rounding steer the choice.
         if tried[rung].criterion < tried[best].criterion - 1:
             best = rung
