@@ -10,7 +10,7 @@ test: .venv/installed-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/mkdocs build --strict --quiet
+	$(BIN)/zensical build --strict
 	$(BIN)/pytest -n auto
 
 # A cache of its own, because Numba would otherwise load the kernels without the checks.
@@ -18,7 +18,7 @@ test-bounds: .venv/installed-test
 	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$$(mktemp -d) $(BIN)/pytest -n auto
 
 docs: .venv/installed-docs
-	$(BIN)/mkdocs build --strict
+	$(BIN)/zensical build --strict
 
 benchmarks: .venv/installed-benchmarks
 	$(BIN)/python benchmarks/run.py

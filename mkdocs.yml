@@ -1,7 +1,6 @@
 site_name: clusterbcs
 site_description: Bayesian compressive sensing for clustered signals
 theme:
-  name: material
   font: false
 nav:
   - Start: index.md
@@ -23,7 +22,7 @@ nav:
       - Performance: performance.md
       - The default on many operators: survey.md
       - Comparing methods: comparing.md
-      - The letter's figures: reproduction.md
+      - Wu et al.'s figures: reproduction.md
   - Reference:
       - Command line: command-line.md
       - Files: files.md

@@ -2,6 +2,7 @@
 
 import logging
 
+import celer
 import numpy as np
 import pylops
 from mne.inverse_sparse._gamma_map import _gamma_map_opt
@@ -50,6 +51,11 @@ def lasso(A, y, noise):
 
 
 @task_by_task
+def celer_lasso(A, y, noise):
+    return celer.Lasso(universal_penalty(A, y, noise) / len(y), fit_intercept=False).fit(A, y).coef_
+
+
+@task_by_task
 def ard(A, y, noise):
     return ARDRegression(fit_intercept=False).fit(A, y).coef_
 
@@ -65,4 +71,9 @@ def gamma_map(trial):
 
 
 ANY_OPERATOR = {"SPGL1": spgl1, "PyLops FISTA": fista}
-REAL_MATRICES = {"scikit-learn Lasso": lasso, "scikit-learn ARD": ard, "MNE gamma-MAP": gamma_map}
+REAL_MATRICES = {
+    "scikit-learn Lasso": lasso,
+    "celer": celer_lasso,
+    "scikit-learn ARD": ard,
+    "MNE gamma-MAP": gamma_map,
+}

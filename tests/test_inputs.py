@@ -116,6 +116,7 @@ W = np.array([1.5 + 2j, -0.5 + 0.25j, 3 - 1j])
         ({"f (Hz)": [1.5, 2.5, 3.5], "y_re": W.real, "y_im": W.imag}, W),
         ({"I1": W.real, "Q1": W.imag, "I2": W.imag, "Q2": W.real}, np.c_[W, 1j * W.conj()]),
         ({"magnitude": abs(W), "phase (deg)": np.angle(W, deg=True)}, W),
+        ({"I": W.real, "time": [0, 0.5, 1], "Q": W.imag, "state": ["ok", "ok", "moved"]}, W),
         ({"t": [0, 0.5, 1], "y": W.real}, W.real),
     ],
     ids=lambda value: ",".join(value) if isinstance(value, dict) else "",

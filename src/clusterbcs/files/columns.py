@@ -45,9 +45,12 @@ def is_counter(name: str, cells: list[str]) -> bool:
 
 
 def is_axis(name: str, column: Array) -> bool:
-    """Whether a first column of this name holds the rows' times or frequencies."""
+    """Whether a column of this name holds the rows' times or frequencies."""
     return bool(
-        _AXIS.fullmatch(" ".join(words(name))) and np.isrealobj(column) and np.all(np.diff(column) > 0)
+        _AXIS.fullmatch(" ".join(words(name)))
+        and np.isrealobj(column)
+        and len(column) > 1
+        and np.all(np.diff(column) > 0)
     )
 
 

@@ -15,7 +15,7 @@ from .guards import Refusal
 Rows = dict[int, list[str]]  # cells by line number
 
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
-_MISSING = re.compile(r"#.*|<?n/?\.?a\.?>?|null|none|nil|missing|error|[-?.]+", re.IGNORECASE)
+_MISSING = re.compile(r"#.*|<?(?!(?-i:Na))n/?\.?a\.?>?|null|none|nil|missing|--?|[?.]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -85,22 +85,33 @@ def _values(given: Rows, layout: TextLayout) -> NDArray[Any]:
     if layout.skip_rows is None and not header and width > 2 and _counts(rows[top]):
         raise Refusal(f"line {top} may be column numbers or data; say --skip-rows {top} or --skip-rows 0")
 
-    first, names = [cells[0] for cells in rows.values()], header if len(header) == width else []
-    is_label = not any(map(_starts_as_number, first)) and not _MISSING.fullmatch(first[0])
-    if width > 1 and (
-        is_label or (names and (is_time(names[0]) or (_counts(first) and is_counter(names[0], first))))
-    ):
-        rows, names = {number: cells[1:] for number, cells in rows.items()}, names[1:]
-    table = numbers(rows, layout)
-    if len(names) > 1 and is_axis(names[0], table[:, 0]):
-        table, names = table[:, 1:], names[1:]
-    return joined_columns(names, table)
+    names: list[str | None] = [*header] if len(header) == width else [None] * width
+    columns = zip(names, map(list, zip(*rows.values(), strict=True)), strict=True)
+    kept = [at for at, (name, cells) in enumerate(columns) if not _is_label(at, name, cells)] or [
+        *range(width)
+    ]
+    table = numbers({number: [cells[at] for at in kept] for number, cells in rows.items()}, layout)
+    if len(header) != width:
+        return table
+    data = [at for at, place in enumerate(kept) if not is_axis(header[place], table[:, at])] or [
+        *range(len(kept))
+    ]
+    return joined_columns([header[kept[at]] for at in data], table[:, data])
+
+
+def _is_label(place: int, name: str | None, cells: list[str]) -> bool:
+    """Whether a column holds names, notes, times or row numbers. Without a header, only the first may."""
+    if name is not None and (is_time(name) or (_counts(cells) and is_counter(name, cells))):
+        return True
+    is_text = not any(map(_starts_as_number, cells)) and not _MISSING.fullmatch(cells[0])
+    return is_text and (place == 0 or (name is not None and all(cells)))
 
 
 def _is_heading(cells: list[str], width: int) -> bool:
     if len(cells) > 1 and not cells[0] and _counts(cells[1:]):  # as pandas writes by default
         return True
-    if len(cells) == width and all(map(_MISSING.fullmatch, cells)):
+    is_units = width > 1 and set(cells) == {"-"}
+    if len(cells) == width and all(map(_MISSING.fullmatch, cells)) and not is_units:
         return False
     numeric = [_starts_as_number(cell) for cell in cells]
     return not any(numeric) or (not numeric[0] and bool(cells[0]) and len(cells) != width)

@@ -70,7 +70,7 @@ class View(NamedTuple):
 
 
 def for_clutter(method: Method) -> Method:
-    """The default without its exact zeros, which fill in a real scene worse, and are dear where lines mix."""
+    """The default without its exact zeros, which fill in a real scene worse, and are dear unless separable."""
     return Auto(priors=["graded", "related"], anneal=True) if method == Auto() else method
 
 
