@@ -39,7 +39,7 @@ def real_or_complex(operator: Any, name: str) -> tuple[type, type]:
     return complex, complex
 
 
-def check_adjoint(operator: Any, name: str, domain: type, measured: type) -> None:
+def check_adjoint(operator: Any, name: str, domain: type = complex, measured: type = complex) -> None:
     """Refuse an operator whose `rmatvec` is not the adjoint of its `matvec`."""
     rng = np.random.default_rng(0)
     x, y = (

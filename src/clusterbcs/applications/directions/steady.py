@@ -6,7 +6,6 @@ An echo moves with its source, so it has no component of its own.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from ...model.checks import Array
 from .likelihood import Likelihood
@@ -114,7 +113,8 @@ class Components:
     def _are_lines(self, index: int) -> Array:
         """In which bins that component is a tone: far above the bins around it and the next component."""
         value, following = self.values[:, index], self.values[:, min(index + 1, self.values.shape[1] - 1)]
-        return np.asarray(value > _PROMINENT * np.maximum(median_filter(value, 17, mode="mirror"), following))
+        around = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(value, 8, "reflect"), 17), axis=1)
+        return np.asarray(value > _PROMINENT * np.maximum(around, following))
 
     def _one_more(self, grid: Array, known: Array, threshold: float, is_forced: bool) -> int | None:
         """The cell of a source that is most of the next component in most bins, or nearly all of it in some.

@@ -107,7 +107,8 @@ def _beamformer(components: Components, grid: Array) -> Array:
     few = min(size - 1, 3)
     rest = components.values[:, few:].mean(axis=1, keepdims=True)
     roots = (
-        components.vectors[..., :few] * np.sqrt(components.values[:, :few] - rest).astype(np.float32)[:, None]
+        components.vectors[..., :few]
+        * np.sqrt(abs(components.values[:, :few] - rest)).astype(np.float32)[:, None]
     )
     return np.asarray(
         (np.sum(abs(roots.conj().mT @ grid) ** 2, axis=(0, 1), dtype=float) + rest.sum()) / size

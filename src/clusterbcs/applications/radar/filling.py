@@ -70,7 +70,7 @@ class View(NamedTuple):
 
 
 def for_clutter(method: Method) -> Method:
-    """The default without its exact zeros, which fill in a real scene worse, and are dear unless separable."""
+    """The default without its exact zeros, which fill in a real scene worse, and are often dear."""
     return Auto(priors=["graded", "related"], anneal=True) if method == Auto() else method
 
 
@@ -93,9 +93,9 @@ def image_views(
         expected = error / (error + sum(map(energy, filled)))
     coef, std = result.coef * size, None if result.std is None else result.std * size
     noise = None if result.noise_variance is None else result.noise_variance * size**2
-    result = replace(
-        result, coef=coef, signal=coef, std=std, signal_std=std, noise_variance=noise, expected_nmse=expected
-    )
+    faults = result.faults and tuple(replace(each, offset=each.offset * size) for each in result.faults)
+    result = replace(result, coef=coef, signal=coef, std=std, signal_std=std, noise_variance=noise)
+    result = replace(result, faults=faults, expected_nmse=expected)
     return result, [each * size for each in filled]
 
 
