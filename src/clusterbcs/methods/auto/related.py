@@ -29,7 +29,7 @@ class Related:
         self.field, self.variances = Graded().states(setting)
         values = np.hstack(setting.seen or [r for r, _ in setting.cavities])
         self._is_complex = np.iscomplexobj(values)
-        values = values / np.linalg.norm(values, axis=0)
+        values = values / (np.linalg.norm(values, axis=0) + np.finfo(float).tiny)
         _, lengths, rotation = np.linalg.svd(values, full_matrices=False)
         n_effective = 1 / np.sum(np.mean(abs(values) ** 2, axis=1) ** 2)
         # The factors are the components that stand above the edge of Marchenko and Pastur.
