@@ -344,3 +344,12 @@ def test_a_given_noise_level_is_reported_as_given_for_exact_repeats():
     for seed in range(4):
         A, _, truth = alike_snapshots(seed, 26, 0, False)
         assert cb.recover(A, A @ truth, noise_variance=1e-4).noise_variance[0] == pytest.approx(1e-4)
+
+
+def test_unknowns_are_not_taken_as_real_where_that_predicts_far_worse():
+    rng = np.random.default_rng(0)
+    bumps = np.exp(-((np.subtract.outer(np.linspace(0, 99, 12), np.arange(100)) / 12) ** 2))
+    A = normal(rng, (300, 12), True) @ bumps
+    y = A[:, 30:45].sum(axis=1) + 0.01 * normal(rng, 300, True)
+    result = cb.recover(A[:100], y[:100])
+    assert np.mean(abs(A[100:] @ result.coef - y[100:]) ** 2) < 2e-4

@@ -14,6 +14,8 @@ from .real import as_real, common_phases
 from .robust import robust_search
 from .search import NewSearch, Search
 
+_REFUTED = 10.0  # times the complex model's prediction error, which a chance fit may flatter
+
 
 class Solution(NamedTuple):
     """The posterior, in the units of the problem that was asked. The search may have posed it otherwise."""
@@ -36,7 +38,10 @@ def solve_posed(
     )
     if (phases := common_phases(search.problem, search.best.posterior)) is not None:
         cleaned = replace(problem, tasks=tuple(sites.cleaned() for sites in search.best.tasks))
-        search = new_search(as_real(cleaned, phases), None)
+        real = new_search(as_real(cleaned, phases), None)
+        # A vague posterior can hide a phase that the measurements know well.
+        is_refuted = real.best.prediction_error > _REFUTED * search.best.prediction_error
+        search, phases = (search, None) if is_refuted else (real, phases)
     plain, shaped = search, shaped_search(search, new_search) if may_shape else None
     search = shaped.explore(is_plain=True) if shaped else plain.explore()
     posterior, solved = search.posterior(), search.problem
