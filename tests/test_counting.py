@@ -103,7 +103,7 @@ def test_a_sparse_array_finds_more_sources_than_sensors(n_sources):
 
 @pytest.mark.parametrize(
     ("faulty", "gain", "noise", "field"),
-    [([2], -1, 1, "reversed"), *(([1, 2, 4, 6], 0, noise, "dead") for noise in (0, 1e-3, 1))],
+    [([2], -1, 1, "reversed"), *(([1, 2, 4, 6], 0, noise, "dead") for noise in (0, 1e-3, 1, 300))],
 )
 def test_faulty_sensors_are_named_and_allowed_for(faulty, gain, noise, field):
     rng = np.random.default_rng(0)

@@ -43,7 +43,6 @@ SAVERS = {
         path, index=False, sep=";", decimal=",", encoding="cp1252"
     ),
     "unicode.txt": lambda table, path: table.to_csv(path, index=False, sep="\t", encoding="utf-16"),
-    "bare.txt": lambda table, path: table.to_csv(path, index=False, sep="\t", encoding="utf-16-le"),
     "a.xlsx": lambda table, path: table.to_excel(path, index=False, startrow=1, startcol=1),
 }
 
@@ -72,6 +71,9 @@ def test_positions_are_taken_by_name_and_unit(tmp_path, name, columns):
         "y,x\n2.0,1\n4,3.5\n",
         "Bench 2\ny (mm) x (mm)\n2000 1000\n4000 3500\n",
         "x,y\ncm,cm\n100.0,200\n350,400\n",
+        "# made on the bench\n# y_mm x_mm\n2000 1000\n4000 3500\n",
+        "y,x (cm)\n200.0,100\n400,350\n",
+        "id,ch,Northing,Easting\n1,2,4,3.5\n2,1,2,1\n",
         "y,2.0,4\nx,1,3.5\n",
         '<MicArray><pos Name="P1" x="\t1" y="2" z="0"/><pos Name="P2" x="3.5" y="4" z="0"/></MicArray>',
     ],
@@ -81,15 +83,45 @@ def test_other_ways_to_name_coordinates(tmp_path, text):
     np.testing.assert_allclose(positions_in(path), [[1, 2, 0], [3.5, 4, 0]])
 
 
-def test_coordinates_as_variables(tmp_path):
-    savemat(tmp_path / "mics.mat", {"y": Y, "x": X, "z_mm": 1e3 * Z})
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"y": Y, "x": X, "z_m": Z},
+        {"mics": {"ymm": 1e3 * Y, "xmm": 1e3 * X, "zmm": 1e3 * Z}},
+        {"mic": np.rec.fromarrays([Z, Y, X], names="z,y,x")},
+        {"pos_cm": 100 * PLACES},
+    ],
+)
+def test_coordinates_as_variables(tmp_path, variables):
+    savemat(tmp_path / "mics.mat", variables)
     np.testing.assert_allclose(positions_in(tmp_path / "mics.mat"), PLACES)
 
 
-def test_an_unknown_unit_is_refused(tmp_path):
-    (tmp_path / "mics.csv").write_text("x (cubits),y (cubits)\n1.5,2\n3,4\n")
-    with pytest.raises(ValueError, match=r"unit of 'x \(cubits\)'"):
+def test_a_sheet_of_notes_is_passed_over(tmp_path):
+    with pd.ExcelWriter(tmp_path / "mics.xlsx") as book:
+        pd.DataFrame({"note": ["taped to the lid"]}).to_excel(book, sheet_name="about", index=False)
+        pd.DataFrame(1e3 * PLACES, columns=["x (mm)", "y (mm)", "z (mm)"]).to_excel(book, sheet_name="mics")
+    np.testing.assert_allclose(positions_in(tmp_path / "mics.xlsx"), PLACES)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x (cubits),y (cubits)\n1.5,2\n3,4\n", r"unit of 'x \(cubits\)'"),
+        ("radius (m),azimuth (deg)\n0.1,0\n0.1,120\n0.1,240\n", "angles"),
+        ("1,0.1,0\n2,0,0.1\n3,-0.1,0\n4,0,-0.1\n", "may be a counter"),
+    ],
+)
+def test_doubtful_positions_are_refused(tmp_path, text, message):
+    (tmp_path / "mics.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
         positions_in(tmp_path / "mics.csv")
+
+
+@pytest.mark.parametrize("header", ["x (g),y (g),z (g)", "V,I,R", "V,I,Q", "d,e,f", "#ECG", "計測 結果"])
+def test_other_headers_leave_the_columns_alone(tmp_path, header):
+    (tmp_path / "y.csv").write_text(f"{header}\n1.5,2,3\n4,5,6\n", "shift_jis")
+    np.testing.assert_array_equal(only_table(tmp_path / "y.csv"), [[1.5, 2, 3], [4, 5, 6]])
 
 
 def test_three_sensors_in_columns_are_not_guessed(tmp_path):

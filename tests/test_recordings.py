@@ -82,6 +82,20 @@ def test_a_faulty_channel_is_named_and_allowed_for(room, gain, hiss, field):
     assert errors(found.azimuth, truth)[0].max() < 4
 
 
+def test_loud_noise_on_half_the_channels_does_not_silence_the_rest(room):
+    recording = room[0].copy()
+    recording[::2] = 100 * recording.std() * np.random.default_rng(0).standard_normal(recording[::2].shape)
+    with pytest.warns(UserWarning, match="sensors"):
+        assert listen(recording).dead_sensors.tolist() == [0, 2, 4]
+
+
+@pytest.mark.parametrize("azimuth", [60, 190, 203, 320])
+def test_a_talker_between_cells_is_placed_off_the_grid(azimuth):
+    rng = np.random.default_rng(0)
+    found = listen(noisy(rng, in_the_open([speech(rng, 2 * RATE) for _ in "ab"], RING, [azimuth, 130])))
+    assert errors(found.azimuth, [azimuth, 130])[0].max() < 0.5
+
+
 def test_swapped_channels_fit_poorly(room):
     assert listen(room[0]).fit > 0.9
     with pytest.warns(UserWarning, match="poor fit.*swapped"):

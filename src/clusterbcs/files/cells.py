@@ -10,10 +10,11 @@ from zipfile import ZipFile
 import pandas as pd
 from charset_normalizer import from_bytes
 
+from .columns import complex_pairs, names_coordinates
 from .guards import MAX_TEXT_BYTES, OCTAVE, Refusal, check_size
 from .text import Rows
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "latin_1"]
 _COMMENT = re.compile(r"^\W*?(%|//).*|#(?![A-Z/0]{3}).*")  # a spreadsheet's #DIV/0! is a bad value
 _SPACED_SIGN = re.compile(r"(?<=[\d.]) ([+-]) (?=[\d.]+(?:[eE][+-]?\d+)?[ijIJ])")
 _SPACED_UNIT = re.compile(r"(?<=[^\W\d]) +(?=[(\[][^\W\d]+[)\]])")
@@ -54,12 +55,23 @@ def _lines(path: Path, skip_rows: int | None) -> dict[int, str]:
         raise Refusal("it is not text; the other formats are .mat, .npy, .npz, .h5 and .xlsx")
     if text.count("# name: ") > 1:
         raise Refusal(OCTAVE)
-    lines = {}
+    lines: dict[int, str] = {}
+    comment = ""
     for number, line in list(enumerate(re.split(r"\r\n?|\n", text), 1))[skip_rows:]:
         content = _COMMENT.sub("", line) if any(mark in line for mark in "#%/") else line
-        if re.search(r"[^\s,;\"]", content):
+        if not re.search(r"[^\s,;\"]", content):
+            comment = line.lstrip("#%/ ") or comment
+        else:
+            if not lines and number > 1 and _is_header(comment):  # as NumPy writes one
+                lines[number - 1] = comment
             lines[number] = _SPACED_SIGN.sub(r"\1", content) if re.search("[ijIJ]", content) else content
     return lines
+
+
+def _is_header(comment: str) -> bool:
+    names = re.split(r"\s*[,;\t]\s*|\s+", _SPACED_UNIT.sub("", comment).strip())
+    is_telling = names_coordinates(names) or complex_pairs(names) or names[0] in ("t", "time")
+    return bool(is_telling) and all(name[:1].isalpha() for name in names)
 
 
 def _split(lines: dict[int, str], decimal: str | None) -> Rows:

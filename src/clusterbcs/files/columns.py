@@ -16,19 +16,21 @@ _COUNTER = re.compile(
 )
 _TIME = re.compile(r"(time|timestamp|seconds)\b.*")
 _AXIS = re.compile(r"(t|f|freq|frequency)( (s|sec|ms|us|μs|ns|hz|khz|mhz|ghz))?")
-_PARTS = {"re": "im", "real": "imag", "i": "q", "r": "i", "inphase": "quadrature"}
+_PARTS = {"re": "im", "real": "imag", "i": "q", "inphase": "quadrature"}
 _SIZES, _PHASES = {"mag", "magnitude", "abs", "amp", "amplitude"}, {"phase", "angle", "arg"}
 _METRES = {
     "m meter meters metre metres": 1.0,
-    "cm centimeters centimetres": 0.01,
-    "mm millimeters millimetres": 0.001,
+    "cm centimeter centimeters centimetre centimetres": 0.01,
+    "mm millimeter millimeters millimetre millimetres": 0.001,
     "um μm": 1e-6,
     "km": 1e3,
     "in inch inches": 0.0254,
     "ft foot feet": 0.3048,
 }
 _PLACE = {"pos", "position", "coord", "coordinate", "axis", "offset", "loc", "location", "mic", "sensor"}
-_COORDINATES = {"x": 0, "east": 0, "y": 1, "north": 1, "z": 2, "up": 2, "height": 2}
+_COORDINATES = {"x": 0, "east": 0, "easting": 0, "y": 1, "north": 1, "northing": 1}
+_COORDINATES |= dict.fromkeys(("z", "up", "height", "elevation"), 2)
+_POLAR = {"azimuth", "az", "angle", "theta", "phi", "bearing", "lat", "latitude", "deg", "degrees"}
 
 
 def words(name: str) -> list[str]:
@@ -44,14 +46,10 @@ def is_counter(name: str, cells: list[str]) -> bool:
     )
 
 
-def is_axis(name: str, column: Array) -> bool:
+def is_axis(place: int, name: str, column: Array) -> bool:
     """Whether a column of this name holds the rows' times or frequencies."""
-    return bool(
-        _AXIS.fullmatch(" ".join(words(name)))
-        and np.isrealobj(column)
-        and len(column) > 1
-        and np.all(np.diff(column) > 0)
-    )
+    is_named = _AXIS.fullmatch(" ".join(words(name))) and (place == 0 or name.lower() != "f")
+    return bool(is_named and np.isrealobj(column) and len(column) > 1 and np.all(np.diff(column) > 0))
 
 
 def is_time(name: str) -> bool:
@@ -71,7 +69,9 @@ def complex_pairs(names: list[str]) -> dict[int, int]:
             [*own[:at], _PARTS[word], *own[at + 1 :]] for at, word in enumerate(own) if word in _PARTS
         ]
         if len(own) == 1:
-            partners += [[own[0].removesuffix(r) + i] for r, i in _PARTS.items() if own[0][1:] == r != "i"]
+            partners += [[own[0][0] + i] for r, i in (_PARTS | {"r": "i"}).items() if own[0][1:] == r != "i"]
+        elif own and own[-1] == "r":
+            partners.append([*own[:-1], "i"])
         found = [split.index(partner) for partner in partners if split.count(partner) == 1]
         if found and split.count(own) == 1 and not {index, found[0]} & {*pairs, *pairs.values()}:
             pairs[index] = found[0]
@@ -84,13 +84,13 @@ def joined_columns(names: list[str], table: Array) -> Array:
         return table
     if len(names) == 2 and _SIZES & set(size := words(names[0])) and _PHASES & set(phase := words(names[1])):
         in_degrees = bool({"deg", "degree", "degrees"} & set(phase)) or "°" in names[1]
-        if not (in_degrees or {"rad", "radians"} & set(phase)):
-            raise Refusal(
-                f"{names[1]!r} may be in degrees or radians; head it 'phase (deg)' or 'phase (rad)'"
-            )
+        in_degrees |= not {"rad", "radians"} & set(phase) and abs(table[:, 1]).max() > 6.3
         sizes = 10 ** (table[:, :1] / 20) if "db" in size else table[:, :1]
         return np.asarray(sizes * np.exp(1j * (np.radians(table[:, 1:]) if in_degrees else table[:, 1:])))
-    if not (pairs := complex_pairs(names)):
+    pairs = complex_pairs(names)
+    if 2 * len(pairs) < len(names):  # among other columns, I and Q may be a current and a charge
+        pairs = {real: imaginary for real, imaginary in pairs.items() if "im" in names[imaginary].lower()}
+    if not pairs:
         return table
     columns = [
         table[:, at] + 1j * table[:, pairs[at]] if at in pairs else table[:, at]
@@ -100,25 +100,42 @@ def joined_columns(names: list[str], table: Array) -> Array:
     return np.column_stack(columns)
 
 
-def metres(name: str) -> float:
-    """The length of the unit that a name ends with, or 1."""
-    last = words(name)[-1:]
-    return next((size for units, size in _METRES.items() if set(last) & set(units.split())), 1.0)
+def metres(name: str) -> float | None:
+    """The length of the unit that a name ends with, if it has one."""
+    last = _place_words(name)[-1:]
+    return next((size for units, size in _METRES.items() if set(last) & set(units.split())), None)
 
 
-def coordinates(names: list[str]) -> dict[int, int]:
-    """From each of x, y and z that is named, as 0, 1 and 2, to its place."""
+def _place_words(name: str) -> list[str]:
+    """Without the struct or group, and words such as "position". Those of "xmm" are x and mm."""
+    own = [
+        word
+        for word in words(re.sub(r".*[./](?=[xyzXYZ](c?m|mm)?(?![a-z]))", "", name))
+        if word not in _PLACE
+    ]
+    if own and own[0][0] in "xyz" and own[0][1:] in (*_PLACE, "m", "cm", "mm"):
+        return [own[0][0], *[own[0][1:]] * (own[0][1:] not in _PLACE), *own[1:]]
+    return own
+
+
+def names_coordinates(names: list[str]) -> bool:
+    """Whether two or more names begin as coordinates do."""
+    return sum(bool(own) and own[0] in _COORDINATES for own in map(_place_words, names)) > 1
+
+
+def coordinates(names: list[str]) -> dict[int, tuple[int, float]]:
+    """From each of x, y and z that is named, as 0, 1 and 2, to its place and its unit in metres."""
     found: dict[int, int] = {}
-    for at, name in enumerate(names):
-        own = [word for word in words(name) if word not in _PLACE]
-        own = [own[0][0], *own[1:]] if own and own[0][1:] in _PLACE else own  # xpos
+    for at, (name, own) in enumerate(zip(names, map(_place_words, names), strict=True)):
         if not own or own[0] not in _COORDINATES or len(own) > 3:
             continue
-        if own[1:] and not any(own[-1] in units.split() for units in _METRES):
-            if re.search(r"[(\[]", name):
+        if own[1:] and metres(name) is None:
+            if re.search(r"[(\[]", name) and not _POLAR & set(own):
                 raise Refusal(f"the unit of {name!r} is unknown; use m, cm, mm, um, km, in or ft")
-        elif found.setdefault(_COORDINATES[own[0]], at) != at:
-            raise Refusal(
-                f"both {names[found[_COORDINATES[own[0]]]]!r} and {name!r} give the same coordinate"
-            )
-    return found
+        elif (first := found.setdefault(_COORDINATES[own[0]], at)) != at:
+            raise Refusal(f"both {names[first]!r} and {name!r} give the same coordinate")
+    if not {0, 1} & found.keys() and any(_POLAR & set(words(name)) for name in names):
+        raise Refusal("its positions are angles; give x, y and z")
+    units = [metres(names[at]) for at in found.values()]
+    shared = next(filter(None, reversed(units)), 1.0)  # as in "x, y, z (mm)"
+    return {axis: (at, unit or shared) for (axis, at), unit in zip(found.items(), units, strict=True)}

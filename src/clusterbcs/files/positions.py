@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .columns import coordinates, is_counter, metres
+from .columns import coordinates, is_counter, metres, names_coordinates
 from .guards import opening
 from .reading import is_table, read
-from .text import TextLayout, header_and_body, numbers
+from .text import TextLayout, header_and_body, numbers, with_numbers
 
 
 def read_positions(
@@ -17,55 +17,68 @@ def read_positions(
     """A row of coordinates for each sensor, in metres. Columns headed x, y and z are taken by name."""
     if sensors_in not in (None, "rows", "columns"):
         raise ValueError(f"--sensors-in takes rows or columns, not {sensors_in!r}")
-    unit = 1.0
-    if is_table(path):
-        from .cells import read_cells
-
-        with opening(path, "a table"):
-            tables = read_cells(path, layout.decimal, layout.skip_rows)
-            if name in tables or len(tables) == 1:
-                header, body = header_and_body(tables.get(name or "") or next(iter(tables.values())))
-                if (named := _by_name(header, body, layout)) is not None:
-                    return named
-                unit = metres(header[-1]) if header else 1.0
+    unit = None
+    with opening(path, "a table"):
+        tables = with_numbers(path, layout) if is_table(path) else {}
+        if name in tables or len(tables) == 1:
+            header, body = header_and_body(tables.get(name or "") or next(iter(tables.values())))
+            if (named := _by_name(header, body, layout)) is not None:
+                return named
+            unit = metres(header[-1]) if header else None
     contents = read(path, layout)
-    flat = {
-        key: each[0] for key, each in contents.groups.items() if len(each) == 1 and each[0].dtype.kind != "c"
-    }
-    vectors = [key for key, each in flat.items() if max(each.shape, default=0) == each.size > 1]
-    if name is None and len(axes := coordinates(vectors)) > 1:
+    real = {key: each for key, each in contents.groups.items() if each[0].dtype.kind != "c"}
+    vectors = {key: np.ravel(each) for key, each in real.items() if _is_vector(each)}
+    if name is None and names_coordinates(list(vectors)):
+        values = list(vectors.values())
         return _assembled(
-            {axis: flat[vectors[at]].ravel() * metres(vectors[at]) for axis, at in axes.items()}
+            {axis: values[at] * size for axis, (at, size) in coordinates(list(vectors)).items()}
         )
-    fitting = [key for key, each in flat.items() if each.ndim <= 2 and max(each.shape, default=0) > 1]
-    table = unit * contents.choose(name, fitting, "the positions", "--positions-variable")[0]
-    return (
-        table.T if table.ndim == 2 and (sensors_in or _layout(path, table, n_sensors)) == "columns" else table
-    )
+    fitting = [key for key, (first, *more) in real.items() if not more and first.ndim <= 2 and first.size > 1]
+    table = contents.choose(name, fitting, "the positions", "--positions-variable")[0]
+    table = table * (unit or (not tables and metres(name or fitting[0])) or 1)
+    if table.ndim == 2 and (sensors_in or _layout(path, table, n_sensors)) == "columns":
+        return table.T
+    if table.ndim == 2 and not sensors_in and _has_counter(table):
+        raise ValueError(
+            f"the first column of {path} may be a counter or x; head its columns, or say --sensors-in rows"
+        )
+    return table
+
+
+def _is_vector(arrays: list[Any]) -> bool:
+    """One flat array, or a number from each entry of a struct array."""
+    sizes = [max(each.shape, default=1) == each.size and each.size for each in arrays]
+    return bool(sizes[0] > 1 if len(arrays) == 1 else set(sizes) == {1})
+
+
+def _has_counter(table: Any) -> bool:
+    is_counting = table[0, 0] in (0, 1) and np.all(np.diff(table[:, 0]) == 1)
+    return bool(is_counting and len(table) > 2 and np.ptp(table[:, 1:], axis=0).any())
 
 
 def _by_name(header: list[str], body: dict[int, list[str]], layout: TextLayout) -> Any:
-    labels = [cells[0] for cells in body.values()]
-    if len(axes := coordinates(labels)) > 1:  # a row for each coordinate
-        rows = numbers(
-            {line: cells[1:] for line, cells in body.items() if labels.index(cells[0]) in axes.values()},
-            layout,
-        )
+    if names_coordinates(labels := [cells[0] for cells in body.values()]):  # a row for each coordinate
+        lines = list(body.items())
+        rows = {axis: (lines[at], unit) for axis, (at, unit) in coordinates(labels).items()}
         return _assembled(
-            {axis: row * metres(labels[at]) for (axis, at), row in zip(axes.items(), rows, strict=True)}
+            {
+                axis: unit * numbers({line: cells[1:]}, layout)[0]
+                for axis, ((line, cells), unit) in rows.items()
+            }
         )
     width = max(map(len, body.values()))
     header = [""] * (width == len(header) + 1) + header  # R leaves its row names unheaded
     if len(header) < width or not (axes := coordinates(header)):
         return None
     cells = {line: row + [""] * (len(header) - len(row)) for line, row in body.items()}
-    table = numbers({line: [row[at] for at in axes.values()] for line, row in cells.items()}, layout)
-    for name, column in zip(header, zip(*cells.values(), strict=True), strict=True):
-        if name and is_counter(name, list(column)):
-            table = table[np.argsort(np.array(column, int))]
-            break
+    table = numbers({line: [row[at] for at, _ in axes.values()] for line, row in cells.items()}, layout)
+    columns = zip(header, map(list, zip(*cells.values(), strict=True)), strict=True)
+    if counters := [
+        (name.lower()[:2] != "ch", column) for name, column in columns if name and is_counter(name, column)
+    ]:
+        table = table[np.argsort(np.array(min(counters)[1], int))]  # by channel, if that is given
     return _assembled(
-        {axis: column * metres(header[at]) for (axis, at), column in zip(axes.items(), table.T, strict=True)}
+        {axis: column * unit for (axis, (_, unit)), column in zip(axes.items(), table.T, strict=True)}
     )
 
 

@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import coordinates, is_axis, is_counter, is_time, joined_columns
+from .columns import is_axis, is_counter, is_time, joined_columns, names_coordinates
 from .guards import Refusal
 
 Rows = dict[int, list[str]]  # cells by line number
 
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
-_MISSING = re.compile(r"#.*|<?(?!(?-i:Na))n/?\.?a\.?>?|null|none|nil|missing|--?|[?.]", re.IGNORECASE)
+_MISSING = re.compile(
+    r"#[A-Z/0]+[!?]|#N/A|<?(?!(?-i:Na))n/?\.?a\.?>?|null|none|nil|missing|[-?.]", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -32,17 +34,20 @@ class TextLayout:
 
 def read_tables(path: Path, layout: TextLayout) -> dict[str, Any]:
     """The one table, under the file's name; or each sheet that has numbers, under its own."""
+    return {name: _values(rows, layout) for name, rows in with_numbers(path, layout).items()}
+
+
+def with_numbers(path: Path, layout: TextLayout) -> dict[str, Rows]:
+    """The cells of each table that has any."""
     from .cells import read_cells  # pandas is slow to import
 
-    tables = read_cells(path, layout.decimal, layout.skip_rows)
+    tables = read_cells(path, layout.decimal, layout.skip_rows).items()
     filled = {
-        name: rows
-        for name, rows in tables.items()
-        if any(any(map(_starts_as_number, r)) for r in rows.values())
+        name: rows for name, rows in tables if any(any(map(_starts_as_number, r)) for r in rows.values())
     }
     if not filled:
         raise Refusal("it holds no numbers")
-    return {name: _values(rows, layout) for name, rows in filled.items()}
+    return filled
 
 
 def header_and_body(rows: Rows) -> tuple[list[str], Rows]:
@@ -58,7 +63,7 @@ def header_and_body(rows: Rows) -> tuple[list[str], Rows]:
     is_headed = 0 < len(above) < len(rows) and not any(map(_starts_as_number, rows[above[-1]]))
     titles = above[:-1] if is_headed and all(map(any, (rows[number][:1] for number in above[:-1]))) else []
     for number in list(rows):
-        is_placed = any(map(_starts_as_number, rows[number])) and len(coordinates(header)) > 1
+        is_placed = sum(map(_starts_as_number, rows[number])) > 1 and names_coordinates(header)
         is_title = number in titles and not any(map(_MISSING.fullmatch, rows[number]))
         if is_placed or not (is_title or _is_heading(rows[number], width)):
             break
@@ -93,7 +98,7 @@ def _values(given: Rows, layout: TextLayout) -> NDArray[Any]:
     table = numbers({number: [cells[at] for at in kept] for number, cells in rows.items()}, layout)
     if len(header) != width:
         return table
-    data = [at for at, place in enumerate(kept) if not is_axis(header[place], table[:, at])] or [
+    data = [at for at, place in enumerate(kept) if not is_axis(place, header[place], table[:, at])] or [
         *range(len(kept))
     ]
     return joined_columns([header[kept[at]] for at in data], table[:, data])
@@ -103,7 +108,7 @@ def _is_label(place: int, name: str | None, cells: list[str]) -> bool:
     """Whether a column holds names, notes, times or row numbers. Without a header, only the first may."""
     if name is not None and (is_time(name) or (_counts(cells) and is_counter(name, cells))):
         return True
-    is_text = not any(map(_starts_as_number, cells)) and not _MISSING.fullmatch(cells[0])
+    is_text = not any(map(_starts_as_number, cells)) and not all(map(_MISSING.fullmatch, cells))
     return is_text and (place == 0 or (name is not None and all(cells)))
 
 

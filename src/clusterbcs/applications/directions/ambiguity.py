@@ -12,10 +12,12 @@ _FLAT = 1e-3  # an array this much thinner than it is long has lost a dimension
 
 
 def unambiguous(sensors: Array) -> tuple[Any, Any]:
-    """The default limits of azimuth and elevation. No limits part a tilted plane's two sides."""
+    """The default limits of azimuth and elevation."""
     rank, (x, y, z) = _shape(sensors)
-    if rank == 3 or _tilted_normal(sensors) is not None:
+    if rank == 3:
         return (0, 360), (-90, 90)
+    if _tilted_normal(sensors) is not None:  # all of the upper side, and some of the lower
+        return (0, 360), (-math.ceil(math.degrees(math.acos(abs(z)))), 90)
     if abs(z) > math.hypot(x, y):
         return (0, (-90, 90)) if rank == 1 else ((0, 360), (0, 90))
     heading = round(math.degrees(math.atan2(y, x)), 6) + 90 * (rank == 1)

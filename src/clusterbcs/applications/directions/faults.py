@@ -27,9 +27,11 @@ def are_sound(covariances: Array, own: Array) -> Array:
     """All but the sensors that hear less than the others' noise, or mostly a loud noise of their own."""
     power = np.exp(np.log(np.einsum("tii->ti", covariances).real + ROUNDING * own).mean(axis=0))
     own = np.exp(np.log(own).mean(axis=0))
-    is_dead = power * _BROKEN < np.quantile(own, 0.7, method="higher")
-    is_noisy = (own > _BROKEN * np.median(own[~is_dead])) & (own > power / 2)
-    is_sound = ~is_dead & ~is_noisy
+    is_alone = own > power / 2  # the others cannot predict it
+    peers = ~is_alone | (np.sum(~is_alone) < 2)
+    usual, level = (np.quantile(each[peers], 0.5, method="higher") for each in (own, power))
+    is_noisy = (own > _BROKEN * usual) & (power > 1.5 * level)
+    is_sound = ~is_alone | ((power * _BROKEN > usual) & ~is_noisy)
     return np.asarray(is_sound | (is_sound.sum() < 2))
 
 

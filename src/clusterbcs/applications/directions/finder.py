@@ -166,7 +166,7 @@ def doa(
         )
     for trouble in troubles:
         warnings.warn(trouble, stacklevel=2)
-    is_full = not n_sources and len(order) == np.count_nonzero(found.gains) - 1 > 2
+    is_full = wavelength is not None and not n_sources and len(order) == np.sum(found.gains != 0) - 1 > 2
     troubles += ["the sensors have no room to spare, so there may be more sources"] * bool(is_full)
     is_heard = ~np.isnan(run.tracks.powers)
     points = np.bincount(

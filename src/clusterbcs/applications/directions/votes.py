@@ -125,8 +125,8 @@ class Ballot:
         stencil = np.array(list(product((0, -1, 1), repeat=n_free)))
         pairs = np.triu_indices(n_free)
         terms = np.column_stack([stencil[:, 0] ** 0, stencil, stencil[:, pairs[0]] * stencil[:, pairs[1]]])
-        place, reach = space.cells[cell], 0.5
-        for _ in range(6):  # Newton's method, on a quadratic through the stencil
+        place, reach, radius, last = space.cells[cell], 0.5, 0.7, np.zeros(n_free)
+        for _ in range(10):  # Newton's method, on a quadratic through the stencil
             coherence = abs(aligned(voters, array, place + reach * stencil @ space.moves).mean(axis=2)) ** 2
             scores = np.log(chance + _likelihood(coherence, len(array)))
             fitted = scores @ np.linalg.pinv(terms).T
@@ -134,9 +134,12 @@ class Ballot:
             curvature[pairs] = -fitted[:, 1 + n_free :].sum(axis=0) / reach**2
             values, vectors = np.linalg.eigh(curvature + curvature.T)
             inverse = vectors / np.maximum(abs(values), 1e-6) @ vectors.T
-            moved = space.folded(place + (inverse @ slopes.sum(axis=0)).clip(-1, 1) @ space.moves)
+            move = inverse @ slopes.sum(axis=0)
+            radius /= 2 if move @ last < 0 else 1  # or it may hop from side to side of a sharp peak
+            last = move.clip(-radius, radius)
+            moved = space.folded(place + last @ space.moves)
             step, place = np.max(abs(space.offsets(moved, place)) @ np.linalg.pinv(space.moves)), moved
-            if step < 0.15:
+            if step < 0.08:
                 break
             reach = max(min(step, 0.5), 0.1)
         # Echoes err in their own way at each frequency and for each sound; the two variances add.

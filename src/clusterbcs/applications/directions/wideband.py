@@ -89,15 +89,21 @@ class Listener:
 
 def _figure_of_fit(array: Geometry, places: Array, voters: list[Voters]) -> tuple[float, Array]:
     """Once a source's delays are taken out, its onsets should be alike at every sensor."""
-    pooled = np.zeros((len(array), len(array)), complex)
+    pooled = np.zeros((2, len(array), len(array)), complex)
     for place, own in zip(places, voters, strict=True):
-        phases = aligned(own, array, place[None])[:, 0]
-        # High frequencies show the geometry best.
-        pooled += (phases.T * (own.wavenumbers / own.wavenumbers.max(initial=1e-9)) ** 4) @ phases.conj()
-    if not pooled.any():
+        phases = (
+            aligned(own, array, place[None])[:, 0]
+            * own.wavenumbers[:, None]
+            / own.wavenumbers.max(initial=1e-9)
+        )
+        for half in range(2):
+            pooled[half] += phases[half::2].T @ phases[half::2].conj()
+    if not pooled.any(axis=(1, 2)).all():
         return 1.0, np.zeros(len(array))
-    leading = np.linalg.eigh(pooled - np.diag(pooled.diagonal()))[1][:, -1]
-    misfit = abs(leading - leading.mean()) ** 2
+    leading = np.linalg.eigh(pooled * (1 - np.eye(len(array))))[1][..., -1]
+    mean = leading.mean(axis=1, keepdims=True)
+    errors = (leading - mean) * np.exp(-1j * np.angle(mean))
+    misfit = np.maximum((errors[0] * errors[1].conj()).real, 0)  # what both halves of the voters show
     return 1 - float(misfit.sum()), misfit / (misfit.sum() or 1)
 
 

@@ -23,7 +23,7 @@ def channel_gains(data: Covariances, sensors: Array) -> Array:
     They show at low frequencies, where neighbours hear alike whatever the sources.
     """
     powers = np.einsum("tii->ti", data.matrices).real
-    is_alive = powers.sum(axis=0) > _SILENT * np.quantile(powers.sum(axis=0), 0.5, method="higher")
+    is_alive = powers.any(axis=0)
     is_near = data.wavenumbers[:, None, None] * cdist(sensors, sensors) < 1  # radian
     is_near &= ~np.eye(len(sensors), dtype=bool) & is_alive & is_alive[:, None]
     scales = np.sqrt(powers[:, None] * powers[..., None]) + np.finfo(float).tiny
@@ -32,6 +32,9 @@ def channel_gains(data: Covariances, sensors: Array) -> Array:
     # A pair counts once chance cannot make it look alike.
     is_known = n_bins * data.counts[0] * _ALIKE**2 > 16
     best = np.max(abs(coherence) * is_known, axis=1)
+    is_alive &= (best > _ALIKE) | (
+        powers.sum(axis=0) > _SILENT * np.quantile(powers.sum(axis=0), 0.5, method="higher")
+    )
     if (usual := np.quantile(best, 0.75)) < _ALIKE:
         return np.where(is_alive, 1.0, 0.0)
     is_told = np.any(is_known & (best > _ALIKE), axis=1)
