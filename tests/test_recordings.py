@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 from rooms import ARRAYS, RATE, ambient, errors, in_the_open, speech, talkers
+from scipy.signal import firwin, resample_poly
 
 import clusterbcs as cb
 from clusterbcs import plots
@@ -100,6 +101,16 @@ def test_swapped_channels_fit_poorly(room):
     assert listen(room[0]).fit > 0.9
     with pytest.warns(UserWarning, match="poor fit.*swapped"):
         listen(room[0][[3, 1, 2, 0, 4, 5]])
+
+
+def test_the_images_that_resampling_leaves_do_not_vote(room):
+    found = cb.doa(
+        resample_poly(room[0], 3, 1, axis=1, window=firwin(1201, 0.33, window=("kaiser", 4))),
+        RING,
+        sample_rate=3 * RATE,
+    )
+    assert len(found) == 2
+    assert errors(found.azimuth, room[1])[0].max() < 3
 
 
 def test_channels_are_chosen(room):

@@ -63,7 +63,7 @@ def _by_subspace(
         for noise, count in zip(noises, data.counts, strict=True)
     ]
     # Beside strong signals the noise is known less well, so a faint one needs more.
-    chance = array.space.chance / (5 if any(each.rank for each in signals) else 1)
+    chance = array.space.chance / (20 if any(each.rank for each in signals) else 1)
     signals = with_faint(signals, noises, data.counts, array.whitened(array.grid, ones), chance)
     if n_sources and not any(each.rank for each in signals):
         signals = list(map(raw, noises, data.counts))

@@ -23,6 +23,7 @@ Search = Callable[[float], Space]  # from a wavelength
 
 _MOST_CELLS = 4096  # in the search of a recording's default band
 _MOST_FRAMES = 512  # in a block: over more, a steady echo would pass for a source
+_MOST_SAMPLES = 2**18  # in a block, for the sake of memory
 _FAINT = 0.01  # of the power
 
 

@@ -5,7 +5,7 @@ and those of one instant vote together, in patches: a talker wins some patches, 
 """
 
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,19 +14,19 @@ from scipy.sparse import csc_array
 from scipy.special import stdtrit
 
 from ...model.checks import Array
-from ...runtime.threads import chunks
 from .manifold import Geometry
 from .space import Space
 from .spectra import Spectra
 
 _VOTING = 0.1  # of the cells
+_LEAKAGE = 1e-5  # of a frame's strongest cell: weaker ones may be its leakage, distortion or aliases
 _PATCH = 16  # voters
 _DIRECT = 0.85  # the share of an onset's power that comes by the direct path
 _DEPENDENCE = 2.0  # neighbouring cells, and a cell's sensors, say the same thing this many times over
 _DECISIVE = 4.0  # nats: no patch counts for more
 _SHARES = np.array([0.003, 0.01, 0.03, 0.1, 0.3], np.float32)  # of the patches, that a source may win
 _BIAS = 8.0  # in simulated rooms, the intervals then cover 93% of the errors, and without it 76%
-_BINS_AT_ONCE = 32
+_AT_ONCE = 2**18  # voters times cells
 _CLUSTERS = 8  # of time, or of frequency, whose disagreement gives the intervals
 
 
@@ -47,6 +47,7 @@ def onsets(spectra: Spectra, speed: float, share: float = _VOTING) -> Voters:
     """The cells that rise most above the last few frames, and above the bin's quiet level."""
     power = spectra.power
     before = lfilter([0, 0.5], [1, -0.5], power, axis=1) + np.quantile(power, 0.1, axis=1, keepdims=True)
+    before += _LEAKAGE * power.max(axis=0)
     before[:, 0] += power[:, 0]
     rise = power / np.maximum(before, 1e-10 * power.max() + np.finfo(float).tiny)
     frames, bins = np.nonzero((rise > np.quantile(rise, 1 - share)).T)
@@ -82,7 +83,8 @@ class Ballot:
             np.ones(len(voters.bins), np.float32),
         )
         probes, edges = voters.phases.conj() / size**0.5, np.searchsorted(voters.bins, range(len(grid) + 1))
-        for first, last in chunks(len(grid), _BINS_AT_ONCE):
+        cuts = np.flatnonzero(np.diff(edges[:-1] * grid.shape[2] // _AT_ONCE, prepend=-1))
+        for first, last in pairwise([*cuts, len(grid)]):
             part = slice(edges[first], edges[last])
             heard = np.concatenate([probes[edges[b] : edges[b + 1]] @ grid[b] for b in range(first, last)])
             likelihood = _likelihood(abs(heard) ** 2, size)
@@ -90,9 +92,9 @@ class Ballot:
             # Half of a patch's voters may follow other sounds.
             votes = np.log(0.5 + likelihood * (0.5 / chance[part, None]))
             shares = np.full(len(votes), 1 / _DEPENDENCE, np.float32)
-            evidence += (
-                csc_array((shares, voters.patches[part], range(len(votes) + 1)), (n_patches, len(votes)))
-                @ votes
+            rows, owners = np.unique(voters.patches[part], return_inverse=True)
+            evidence[rows] += (
+                csc_array((shares, owners, np.arange(len(votes) + 1)), (len(rows), len(votes))) @ votes
             )
         return cls(voters, evidence, chance)
 

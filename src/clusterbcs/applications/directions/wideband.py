@@ -13,7 +13,7 @@ from .spectra import Spectra
 from .steady import Components, band_powers
 from .votes import Ballot, Voters, aligned, onsets
 
-_MOST_ENTRIES = 2**24  # bins times sensors times cells
+_MOST_ENTRIES = 2**23  # bins times sensors times cells
 _FAINT_BINS = 24
 
 
