@@ -51,9 +51,13 @@ def ambiguities(space: Space, manifold: Manifold, wavenumbers: Array, places: Ar
                 for place, mirror, is_inside in zip(places, mirrors, inside, strict=True)
             ]
     likeness = np.ones((len(places), len(space.cells)), np.float32)
-    for wavenumber in np.unique(wavenumbers)[::-1, None] if len(places) else ():
-        own, grid = (manifold.coarse_steering(each, wavenumber)[0] for each in (places, space.cells))
-        likeness = np.minimum(likeness, abs(own.conj().T @ grid) / len(manifold))
+    # A few at a time, for the sake of memory.
+    for some in np.array_split(
+        np.unique(wavenumbers), 1 + len(wavenumbers) * len(manifold) * len(space.cells) // 2**22
+    ):
+        if len(some) and len(places):
+            own, grid = (manifold.coarse_steering(each, some) for each in (places, space.cells))
+            likeness = np.minimum(likeness, abs(own.conj().mT @ grid).min(axis=0) / len(manifold))
     notes = []
     for place, correlation in zip(places, likeness, strict=True):
         if len(tops := _lobes(space, correlation)) > 1:

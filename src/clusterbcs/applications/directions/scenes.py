@@ -117,11 +117,8 @@ class Wideband:
         check_search(self.space, 16 * len(array))
         crossing = np.linalg.norm(np.ptp(array.sensors, axis=0)) / speed
         self._frame = frame_length(samples, self._band, float(crossing))
-        self.least, self.shortest, self.longest = (
-            self._frame,
-            12 * self._frame,
-            _MOST_FRAMES * self._frame // 2,
-        )
+        self.least, self.shortest, hop = self._frame, 12 * self._frame, self._frame // 2
+        self.longest = hop * int(np.clip(_MOST_SAMPLES // hop, _MOST_FRAMES // 4, _MOST_FRAMES))
 
         survey = self._survey()
         power = survey.power.sum(axis=1, dtype=float)

@@ -127,11 +127,18 @@ class Ballot:
         stencil = np.array(list(product((0, -1, 1), repeat=n_free)))
         pairs = np.triu_indices(n_free)
         terms = np.column_stack([stencil[:, 0] ** 0, stencil, stencil[:, pairs[0]] * stencil[:, pairs[1]]])
+        solver = np.linalg.pinv(terms).T
         place, reach, radius, last = space.cells[cell], 0.5, 0.7, np.zeros(n_free)
         for _ in range(10):  # Newton's method, on a quadratic through the stencil
-            coherence = abs(aligned(voters, array, place + reach * stencil @ space.moves).mean(axis=2)) ** 2
+            coherence = (
+                abs(
+                    np.einsum("vpn->vp", aligned(voters, array, place + reach * stencil @ space.moves))
+                    / len(array)
+                )
+                ** 2
+            )
             scores = np.log(chance + _likelihood(coherence, len(array)))
-            fitted = scores @ np.linalg.pinv(terms).T
+            fitted = scores @ solver
             slopes, curvature = fitted[:, 1 : 1 + n_free] / reach, np.zeros((n_free, n_free))
             curvature[pairs] = -fitted[:, 1 + n_free :].sum(axis=0) / reach**2
             values, vectors = np.linalg.eigh(curvature + curvature.T)
@@ -157,7 +164,10 @@ class Ballot:
 def aligned(voters: Voters, array: Geometry, places: Array) -> Array:
     """Shape (voters, places, sensors): the phases, less the delays from each place."""
     length = array.paths(places)[1].T
-    phase = voters.wavenumbers[:, None, None] * (length - length.mean(axis=1, keepdims=True)).astype(
-        np.float32
+    phase = np.multiply.outer(
+        voters.wavenumbers, (length - length.mean(axis=1, keepdims=True)).astype(np.float32)
     )
-    return np.asarray(voters.phases[:, None] * (np.cos(phase) + 1j * np.sin(phase)))
+    turned = np.empty(phase.shape, np.complex64)
+    turned.real, turned.imag = np.cos(phase), np.sin(phase)
+    turned *= voters.phases[:, None]
+    return turned
