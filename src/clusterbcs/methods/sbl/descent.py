@@ -12,7 +12,8 @@ from .evidence import Evidence, Point
 from .updates import Update
 
 _MOST_MOMENTUM = 0.9
-_HASTE = 30.0  # times the tolerance, for a rough update
+_ESTIMATED = 1e-4  # the finest tolerance that means anything for a cost that is summed from probes
+_HASTE = 50.0  # times the tolerance, for a rough update
 _LEAST_VARIANCE = 1e-24  # the coefficients' mean power is near 1
 
 
@@ -44,6 +45,8 @@ def descend(
     Each update is carried further along its last move, in logarithms. A step that then raises the cost is
     replaced by the plain update, which cannot. The last step is always plain, so flat runs stay flat.
     """
+    is_estimated = any(np.isnan(fit.log_det) for fit in point.fits)
+    tolerance = max(tolerance, _ESTIMATED * is_estimated * bool(tolerance))
     enough = tolerance * evidence.size * (_HASTE if update.is_rough else 1)
     costs, streak, was_slow, converged = [update.cost(point)], 0, False, False
     variances, noise = point.variances, point.noise
