@@ -216,4 +216,5 @@ def test_a_low_tone_is_heard():
     sound = np.sin(2 * np.pi * 440 * (seconds + positions[:, None] * np.sin(np.radians(25)) / 343))
     found = cb.doa(sound + 0.01 * normal(np.random.default_rng(0), sound.shape), positions, sample_rate=16000)
     np.testing.assert_allclose(found.azimuth, [25], atol=2)
+    assert found.fit > 0.95
     assert "band: 0 to 8000 Hz" in repr(found)

@@ -14,6 +14,7 @@ from .steady import Components, band_powers
 from .votes import Ballot, Voters, aligned, onsets
 
 _MOST_ENTRIES = 2**23  # bins times sensors times cells
+_CLEAR, _FEWEST_VOTERS = 3.0, 100  # nats of a patch that shows the fit, and voters of such patches
 _FAINT_BINS = 24
 
 
@@ -71,7 +72,11 @@ class Listener:
         data = whole.covariances(self.speed)
         steering = array.steering(places, data.wavenumbers)
         powers = band_powers(data, steering, array.spherical(data.wavenumbers)) * whole.scale**2
-        fit_figure, misfit = _figure_of_fit(array, places, voters)
+        # A tone wins no patch, and those that fall to it by chance say nothing of the fit.
+        is_decided = ballot.evidence[:, space.nearest(places)].max(axis=1, initial=0) > _CLEAR
+        fit_figure, misfit = _figure_of_fit(
+            array, places, [own.chosen(is_decided[own.patches]) for own in voters]
+        )
         if not len(places) and components.are_signals(0).mean() > 0.5:  # something is heard, but from nowhere
             fit_figure = 0.0
         moments = np.array([each.frames.mean() if each.frames.size else np.nan for each in voters])
@@ -98,7 +103,7 @@ def _figure_of_fit(array: Geometry, places: Array, voters: list[Voters]) -> tupl
         )
         for half in range(2):
             pooled[half] += phases[half::2].T @ phases[half::2].conj()
-    if not pooled.any(axis=(1, 2)).all():
+    if sum(len(own.bins) for own in voters) < _FEWEST_VOTERS:
         return 1.0, np.zeros(len(array))
     leading = np.linalg.eigh(pooled * (1 - np.eye(len(array))))[1][..., -1]
     mean = leading.mean(axis=1, keepdims=True)

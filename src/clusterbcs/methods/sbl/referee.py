@@ -29,8 +29,10 @@ class Referee:
 
     @property
     def noise(self) -> Array:
+        """To eight bits, so that the rounding of its single-precision kernels does not reach the answer."""
         assert self.posterior.noise_variance is not None
-        return self.posterior.noise_variance
+        mantissa, exponent = np.frexp(self.posterior.noise_variance)
+        return np.asarray(np.ldexp(np.round(256 * mantissa), exponent - 8))
 
     @property
     def energy(self) -> float:
