@@ -176,6 +176,12 @@ def test_a_missing_first_value_is_named(tmp_path, text):
         files.read(tmp_path / "y.csv")
 
 
+@pytest.mark.parametrize("units", ["-,-,-", "s,volts,volts", "[ms],[a.u.],[a.u.]"])
+def test_a_line_of_units_leaves_the_names(tmp_path, units):
+    (tmp_path / "y.csv").write_text(f"time,I,Q\n{units}\n0.1,1.5,2\n0.2,3,4\n")
+    np.testing.assert_array_equal(only_table(tmp_path / "y.csv"), [[1.5 + 2j], [3 + 4j]])
+
+
 def test_hdf5(tmp_path):
     with h5py.File(tmp_path / "p.h5", "w") as file:
         file["run/A"] = np.arange(15.0).reshape(3, 5)

@@ -10,7 +10,7 @@ from zipfile import ZipFile
 import pandas as pd
 from charset_normalizer import from_bytes
 
-from .columns import complex_pairs, names_coordinates
+from .columns import is_telling
 from .guards import MAX_TEXT_BYTES, OCTAVE, Refusal, check_size
 from .text import Rows
 
@@ -70,8 +70,7 @@ def _lines(path: Path, skip_rows: int | None) -> dict[int, str]:
 
 def _is_header(comment: str) -> bool:
     names = re.split(r"\s*[,;\t]\s*|\s+", _SPACED_UNIT.sub("", comment).strip())
-    is_telling = names_coordinates(names) or complex_pairs(names) or names[0] in ("t", "time")
-    return bool(is_telling) and all(name[:1].isalpha() for name in names)
+    return is_telling(names) and all(name[:1].isalpha() for name in names)
 
 
 def _split(lines: dict[int, str], decimal: str | None) -> Rows:

@@ -123,6 +123,12 @@ def names_coordinates(names: list[str]) -> bool:
     return sum(bool(own) and own[0] in _COORDINATES for own in map(_place_words, names)) > 1
 
 
+def is_telling(names: list[str]) -> bool:
+    """Whether a header names coordinates, complex parts or a time."""
+    has_time = any(name == "t" or is_time(name) for name in names[:1])
+    return names_coordinates(names) or bool(complex_pairs(names)) or has_time
+
+
 def coordinates(names: list[str]) -> dict[int, tuple[int, float]]:
     """From each of x, y and z that is named, as 0, 1 and 2, to its place and its unit in metres."""
     found: dict[int, int] = {}

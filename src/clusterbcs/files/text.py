@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .columns import is_axis, is_counter, is_time, joined_columns, names_coordinates
+from .columns import is_axis, is_counter, is_telling, is_time, joined_columns, metres, names_coordinates
 from .guards import Refusal
 
 Rows = dict[int, list[str]]  # cells by line number
@@ -68,10 +68,12 @@ def header_and_body(rows: Rows) -> tuple[list[str], Rows]:
         if is_placed or not (is_title or _is_heading(rows[number], width)):
             break
         cells = rows.pop(number)
-        is_units = len(cells) == len(header) and all(
-            re.fullmatch(r"[(\[]?[^\Wxyz]?[ms]?[)\]]?", c) for c in cells
-        )
-        header = [f"{name} {unit}" for name, unit in zip(header, cells, strict=True)] if is_units else cells
+        if len(cells) == len(header) and is_telling(header) and not is_telling(cells):  # a line of units
+            header = [
+                f"{name} {unit}" if metres(unit) else name for name, unit in zip(header, cells, strict=True)
+            ]
+        else:
+            header = cells
     if not rows:
         raise Refusal("it holds no numbers")
     return header, rows
